@@ -1,0 +1,1 @@
+"""Fill the missing node attributes of a graph."""
