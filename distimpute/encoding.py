@@ -1,0 +1,239 @@
+"""Between a table's values and the numbers that models work with.
+
+*Cells* are float32 of shape [rows, columns] with NaN in gaps: first standardised numbers, then 0/1
+flags, then choices, which hold a position among the column's levels. *Slots* are the same with each
+choice spread over one slot per level. A model's *estimates* are the expected values of the slots.
+
+A choice is a categorical column, or an integer column with so few values that they may be codes.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from distimpute.columns import Column, Kind, Values, count_kinds
+
+MOST_INTEGER_LEVELS = 32
+ROWS_PER_INTEGER_LEVEL = 4
+MOST_INTEGER_CHOICES = 64
+FARTHEST_STANDARD_SCORE = 1e4
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What the visible cells say of each column, in the store's order.
+
+    Attributes:
+        counts: visible cells.
+        centre, scale, low, high: mean, standard deviation and range of numbers; NaN if empty.
+        ones: how often each flag is set.
+        levels, level_counts: the distinct integers or category codes of all columns, end to end.
+        level_starts: where each column's levels begin. Other columns have none.
+    """
+
+    counts: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    ones: np.ndarray
+    levels: np.ndarray
+    level_counts: np.ndarray
+    level_starts: np.ndarray
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def levels_of(self, column: int) -> slice:
+        return slice(*self.level_starts[column : column + 2])
+
+
+def measure(columns: Sequence[Column], blocks: Iterable[Values], most_levels: int) -> Statistics:
+    """Take statistics in one pass. A column keeps its `most_levels` commonest categories."""
+    numeric, binary, _ = count_kinds(columns)
+    counts, ones, moments = np.zeros(len(columns), np.int64), np.zeros(binary, np.int64), []
+    integers: dict[int, dict[float, int]] = {c: {} for c in range(numeric) if columns[c].whole}
+    categories = [np.zeros(len(c.categories), np.int64) for c in columns[numeric + binary :]]
+    for values in blocks:
+        counts += len(values) - values.gaps().sum(axis=0)
+        ones += (values.flags == 1).sum(axis=0)
+        moments.append(_moments(values.numbers))
+        for codes, tally in zip(values.codes.T, categories, strict=True):
+            tally += np.bincount(codes[codes >= 0], minlength=len(tally))
+        for column, seen in list(integers.items()):
+            numbers = values.numbers[:, column]
+            distinct, times = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+            for value, count in zip(distinct[: MOST_INTEGER_LEVELS + 1], times, strict=False):
+                seen[value] = seen.get(value, 0) + count
+            if len(seen) > MOST_INTEGER_LEVELS:
+                del integers[column]
+
+    levels: list[list[tuple[float, int]]] = [[] for _ in columns]
+    for column, seen in integers.items():
+        if counts[column] >= ROWS_PER_INTEGER_LEVEL * len(seen):
+            levels[column] = sorted(seen.items())
+    for column, tally in enumerate(categories, numeric + binary):
+        commonest = np.sort(np.argsort(-tally, kind="stable")[:most_levels])
+        levels[column] = [(code, tally[code]) for code in commonest if tally[code]]
+    pairs = np.array([pair for column in levels for pair in column], np.float64).reshape(-1, 2)
+    starts = np.cumsum([0, *map(len, levels)])
+    centre, scale, low, high = _pooled(np.array(moments))
+    return Statistics(counts, centre, scale, low, high, ones, *pairs.T.copy(), starts)  # type: ignore[call-arg]
+
+
+def _unit(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A power of two near the largest magnitude, in which squares neither overflow nor vanish."""
+    return np.ldexp(1.0, np.frexp(np.nan_to_num(np.fmax(-low, high)))[1] - 1)
+
+
+def _moments(numbers: np.ndarray) -> list[np.ndarray]:
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    unit, known = _unit(low, high), ~np.isnan(numbers)
+    count = known.sum(axis=0)
+    scaled = np.where(known, numbers / unit, 0)
+    mean = scaled.sum(axis=0) / np.maximum(count, 1)
+    scaled -= mean
+    scaled *= known
+    variance = np.einsum("ij,ij->j", scaled, scaled) / np.maximum(count, 1)
+    return [count, mean * unit, np.sqrt(variance) * unit, low, high]
+
+
+def _pooled(moments: np.ndarray) -> tuple[np.ndarray, ...]:
+    counts, means, deviations, lows, highs = moments.transpose(1, 0, 2)
+    low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+    unit, shares = _unit(low, high), counts / np.maximum(counts.sum(axis=0), 1)
+    mean = (shares * (means / unit)).sum(axis=0)
+    variance = (shares * ((deviations / unit) ** 2 + (means / unit - mean) ** 2)).sum(axis=0)
+    deviation = np.sqrt(variance) * unit
+    return (mean * unit).clip(low, high), np.where(deviation > 0, deviation, 1.0), low, high
+
+
+class Encoding:
+    """The layout of cells and slots for some columns, and the way in and out of it.
+
+    Attributes:
+        order: the store's position of each column of cells.
+        numbers, flags, choices: where each sort lies among the cells. The first two lie at the
+            same place among the slots.
+        spans: the slots of each choice.
+        prior: the estimates of a model that knows only the statistics.
+    """
+
+    def __init__(self, columns: Sequence[Column], statistics: Statistics) -> None:
+        self.columns, self.statistics = tuple(columns), statistics
+        self._numeric, binary, _ = count_kinds(columns)
+        level_counts = np.diff(statistics.level_starts)
+        self._snapped = np.flatnonzero(level_counts[: self._numeric])
+        coded = np.flatnonzero(level_counts[: self._numeric] > 1)
+        self.coded = coded if len(coded) <= MOST_INTEGER_CHOICES else coded[:0]
+        self._plain = np.setdiff1d(np.arange(self._numeric), self.coded)
+        flags, categorical = np.split(np.arange(self._numeric, len(columns)), [binary])
+        self.order = np.concatenate([self._plain, flags, self.coded, categorical])
+        self.numbers = slice(0, len(self._plain))
+        self.flags = slice(self.numbers.stop, self.numbers.stop + binary)
+        self.choices = slice(self.flags.stop, len(columns))
+
+        sizes = np.ones(len(columns), np.int64)
+        sizes[self.choices] = level_counts[self.order[self.choices]].clip(min=1)
+        self.column_of_slot = np.repeat(np.arange(len(columns)), sizes)
+        self.first_slots = sizes.cumsum() - sizes
+        self.width = len(self.column_of_slot)
+        firsts, sizes = self.first_slots[self.choices].tolist(), sizes[self.choices].tolist()
+        self.spans = [slice(at, at + size) for at, size in zip(firsts, sizes, strict=True)]
+
+        self.prior = np.ones(self.width, np.float32)
+        self.prior[self.numbers] = 0
+        self.prior[self.flags] = statistics.ones / statistics.counts[flags].clip(min=1)
+        for column, span in self._choice_spans():
+            if len(counts := statistics.level_counts[statistics.levels_of(column)]):
+                self.prior[span] = counts / counts.sum()
+
+    @property
+    def ranked(self) -> bool:
+        """Whether the table is a bag of words, where the order of a row's guesses matters."""
+        shares = self.prior[self.flags]
+        return bool(len(shares) >= max(50, 0.9 * len(self.columns)) and shares.mean() < 0.45)
+
+    def _choice_spans(self) -> Iterable[tuple[int, slice]]:
+        return zip(self.order[self.choices], self.spans, strict=True)
+
+    def _levels(self, column: int) -> np.ndarray:
+        return self.statistics.levels[self.statistics.levels_of(column)]
+
+    def cells(self, values: Values) -> np.ndarray:
+        """Encode rows. A category that has no level, and any value of an empty column, is a gap."""
+        statistics, plain = self.statistics, self._plain
+        cells = np.empty((len(values), len(self.columns)), np.float32)
+        numbers = values.numbers[:, plain] if len(self.coded) else values.numbers
+        with np.errstate(over="ignore"):  # Halves first, so that no difference overflows.
+            scores = (numbers * 0.5 - statistics.centre[plain] * 0.5) / statistics.scale[plain]
+            limit = FARTHEST_STANDARD_SCORE / 2
+            np.multiply(scores.clip(-limit, limit, out=scores), 2, out=cells[:, self.numbers])
+        cells[:, self.flags] = np.array([0, 1, np.nan], np.float32).take(values.flags, mode="wrap")
+        given = [*values.numbers.T[self.coded], *values.codes.T]
+        for place, raw in enumerate(given, self.choices.start):
+            if len(levels := self._levels(self.order[place])):
+                found = np.searchsorted(levels, raw).clip(max=len(levels) - 1)
+                cells[:, place] = np.where(levels[found] == raw, found, np.nan)
+        cells[:, statistics.counts[self.order] == 0] = np.nan
+        return cells
+
+    def slots(self, cells: np.ndarray) -> np.ndarray:
+        """Spread each choice over its slots. Gaps stay NaN."""
+        if not self.spans:
+            return cells
+        slots = cells[:, self.column_of_slot]
+        chosen = slots[:, self.choices.start :]
+        level = (np.arange(self.width) - self.first_slots[self.column_of_slot])[
+            self.choices.start :
+        ]
+        chosen[:] = np.where(np.isnan(chosen), np.nan, chosen == level)
+        return slots
+
+    def by_column(self, slots: np.ndarray) -> np.ndarray:
+        """Add up the slots of each column, along the last axis."""
+        return np.add.reduceat(slots, self.first_slots, axis=-1) if self.spans else slots
+
+    def decode(
+        self, estimates: np.ndarray, nominal: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Turn estimates into values that the columns could hold.
+
+        Args:
+            nominal: for each column of the store, whether its integers are codes. Those get their
+                likeliest value, and other integers the one nearest to their expectation.
+
+        Returns:
+            Numbers, probabilities of flags, category codes and the probabilities of those.
+        """
+        statistics, plain, rows = self.statistics, self._plain, len(estimates)
+        numbers = np.empty((rows, self._numeric))
+        with np.errstate(over="ignore"):
+            offsets = estimates[:, self.numbers] * 0.5 * statistics.scale[plain]
+            numbers[:, plain if len(self.coded) else slice(None)] = 2 * (
+                statistics.centre[plain] * 0.5 + offsets
+            )
+        codes = np.full((rows, len(self.spans) - len(self.coded)), -1, np.int32)
+        chances = np.full(codes.shape, np.nan, np.float32)
+        for place, (column, span) in enumerate(self._choice_spans(), -len(self.coded)):
+            shares, levels = estimates[:, span].clip(min=1e-12), self._levels(column)
+            shares /= shares.sum(axis=1, keepdims=True)
+            if self.columns[column].kind == Kind.NUMERIC:
+                likeliest = levels[shares.argmax(axis=1)]
+                expected = levels[0] + shares @ (levels - levels[0])
+                numbers[:, column] = likeliest if nominal[column] else expected
+            elif len(levels):
+                covered = statistics.level_counts[statistics.levels_of(column)].sum()
+                codes[:, place] = levels[shares.argmax(axis=1)]
+                chances[:, place] = shares.max(axis=1) * covered / statistics.counts[column]
+        numbers.clip(statistics.low, statistics.high, out=numbers)
+        for column in self._snapped:
+            levels = self._levels(column)
+            midpoints = levels[1:] / 2 + levels[:-1] / 2
+            numbers[:, column] = levels[np.searchsorted(midpoints, numbers[:, column])]
+        whole = [c for c in range(self._numeric) if self.columns[c].whole]
+        numbers[:, whole] = numbers[:, whole].round()
+        flags = estimates[:, self.flags].clip(0, 1)
+        flags[:, statistics.counts[self.order[self.flags]] == 0] = np.nan
+        return numbers, flags, codes, chances

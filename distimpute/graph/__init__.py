@@ -1,0 +1,1 @@
+"""The graph as models see it: visible cells, sparse products, samplers and patches."""

@@ -1,0 +1,95 @@
+"""Compiled loops, the threads that run them, and the arrays they work in.
+
+Kernels are serial and release the GIL. They run on one pool of ours, so they never start threads
+that would fight torch's.
+"""
+
+import inspect
+import math
+import mmap
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+import xxhash
+from numba.core import caching, config
+from numba.extending import is_jitted
+from numpy.typing import DTypeLike
+
+from distimpute.resources import cores, memory_budget
+
+T = TypeVar("T")
+LARGEST_SHARE_IN_MEMORY = 1 / 16
+BLOCK_CELLS = 1 << 20
+
+
+class _KernelCache(caching.UserWideCacheLocator):
+    """Finds compiled code by its source, so that it outlives a job's temporary directory."""
+
+    def __init__(self, function: Any, file: str) -> None:
+        super().__init__(function, file)
+        called = (value.py_func for value in function.__globals__.values() if is_jitted(value))
+        self._files = sorted({file, *(inspect.getfile(other) for other in called)})
+        root = Path(config.CACHE_DIR or Path(self._cache_path).parent)
+        self._cache_path: str = str(root / function.__module__)
+
+    def get_source_stamp(self) -> list[str]:
+        return sorted(_digest(file) for file in self._files)
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> Any:
+        ours = (function.__module__ or "").startswith("distimpute.")
+        return super().from_function(function, file) if ours else None
+
+
+caching.CacheImpl._locator_classes.insert(0, _KernelCache)
+
+
+@cache
+def _digest(file: str) -> str:
+    return xxhash.xxh3_64_hexdigest(Path(file).read_bytes())
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a loop. Sums may be reordered, but NaN and infinity keep their meaning."""
+    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return numba.njit(nogil=True, cache=True, **options)(function)  # type: ignore[call-overload]
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="distimpute-kernel")
+
+
+def spans(rows: int | range, block: int) -> list[tuple[int, int]]:
+    """Cut rows into (start, stop) pairs of at most `block`."""
+    rows = range(rows) if isinstance(rows, int) else rows
+    return [(start, min(start + block, rows.stop)) for start in rows[::block]]
+
+
+def block_rows(width: int) -> int:
+    """How many rows of this width make a block that stays in the processor's cache."""
+    return max(BLOCK_CELLS // max(width, 1), 16)
+
+
+def in_parallel(work: Callable[[int, int], T], rows: int | range, block: int) -> list[T]:
+    """Call `work(start, stop)` on each block of the rows. `work` must not call this in turn."""
+    blocks = spans(rows, block)
+    if len(blocks) < 2 or cores() == 1:
+        return [work(*span) for span in blocks]
+    return list(_pool(cores()).map(lambda span: work(*span), blocks))
+
+
+def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros. A large array is mapped from a private file that goes when it does, or we die."""
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    if size <= LARGEST_SHARE_IN_MEMORY * memory_budget():
+        return np.zeros(shape, dtype)
+    with tempfile.TemporaryFile(prefix="distimpute-") as file:
+        file.truncate(size)
+        return np.ndarray(shape, dtype, buffer=mmap.mmap(file.fileno(), size))

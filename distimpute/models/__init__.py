@@ -1,0 +1,1 @@
+"""The contract that a model keeps, and the models that keep it."""

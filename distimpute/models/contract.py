@@ -1,0 +1,149 @@
+"""What a model must do. It owns its mathematics; the loop owns everything else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from distimpute.codec import Codec
+from distimpute.errors import UserError
+from distimpute.graph.dataset import Dataset
+from distimpute.models.adam import Adam
+from distimpute.settings import Settings
+
+__all__ = ["Context", "Draw", "Model", "NodeTable", "Plan", "Predictor", "Settings", "Update"]
+
+Predictor = Callable[[np.ndarray], np.ndarray]
+"""From nodes to their estimates, float32 of shape [nodes, width]."""
+
+Update = Callable[[Adam, Tensor, Tensor | float], None]
+"""`update(optimizer, loss_sum, count)` descends on the workers' total loss over their total count."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model wants to be trained. The job's `training` settings override it.
+
+    Attributes:
+        check_every: steps between scores on the hold-out.
+        patience: checks without a better score before training stops.
+        average: decay per step of the moving average of the weights, which is what is scored.
+        decay: let every learning rate fall to zero over the steps.
+        slots: batches in a step, if not the job's number; 1 when a batch is the whole graph.
+        refit: after stopping, train this share of the steps again with the hold-out visible.
+    """
+
+    steps: int = 0
+    check_every: int = 100
+    patience: int = 10
+    average: float = 0.0
+    decay: bool = False
+    slots: int | None = None
+    refit: float = 0.0
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One batch of one step. `rng` depends on the seed, the step and the slot, and on no worker."""
+
+    rng: np.random.Generator
+    step: int
+    slot: int
+    slots: int
+
+
+class NodeTable(Protocol):
+    """One learned row per node, wherever the rows live. All workers make each call together."""
+
+    width: int
+
+    def lookup(self, nodes: np.ndarray) -> Tensor:
+        """Rows that the next `update` trains by row-wise Adagrad. Call it once in a step."""
+
+    def read(self, nodes: np.ndarray) -> Tensor:
+        """Rows, with no gradient."""
+
+    def whole(self) -> np.ndarray:
+        """Every row, for reading."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a model is built from: facts about the graph that it is trained on.
+
+    Attributes:
+        largest_graph: in nodes, if the store is a collection of graphs.
+        make_table: `(width, learning_rate, spread=0.1)`, where `spread` is the standard deviation
+            of the first rows. A model has at most one table, narrower if memory is short.
+        bfloat16: whether `Model.autocast` lowers the precision.
+    """
+
+    codec: Codec
+    nodes: int
+    edges: int
+    largest_graph: int | None
+    make_table: Callable[..., NodeTable]
+    bfloat16: bool = False
+
+
+class Model(nn.Module):
+    """A way to fill gaps. One that learns nothing needs only `predictor`.
+
+    Whatever must survive a resume or reach `predict` is a parameter or a buffer.
+
+    Attributes:
+        Config: its settings, which are the config's section of its name.
+        tied_to_nodes: it has parameters per node, and so refuses other graphs.
+    """
+
+    Config: ClassVar[type[Settings]] = Settings
+    tied_to_nodes: ClassVar[bool] = False
+
+    def __init__(self, config: Any, context: Context) -> None:
+        super().__init__()
+        self.config, self.context, self.codec = config, context, context.codec
+
+    @property
+    def device(self) -> torch.device:
+        return self.codec.prior.device
+
+    def autocast(self) -> torch.autocast:
+        """Inside, matrix products use bfloat16 where the hardware is built for it."""
+        return torch.autocast(self.device.type, torch.bfloat16, self.context.bfloat16)
+
+    def prepare(self, data: Dataset) -> Plan:
+        """Get ready to make batches. Every worker calls it, also on resuming and before a refit."""
+        return Plan()
+
+    def optimizers(self) -> list[Adam]:
+        return []
+
+    def batch(self, data: Dataset, draw: Draw) -> Any:
+        """Make a batch, on a thread beside the step: read no parameter, and draw all chance here.
+
+        Returns:
+            A named tuple whose `size` is the number of nodes trained on. Tensors in it, however
+            deeply nested, are moved to the device.
+        """
+        raise NotImplementedError
+
+    def step(self, step: int, batches: Sequence[Any], update: Update) -> dict[str, Tensor]:
+        """Train on this worker's batches, and return the terms to log."""
+        raise NotImplementedError
+
+    def conclude(self, data: Dataset) -> None:
+        """Take a last look at the data, with the hold-out visible, before being saved."""
+
+    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
+        """Get ready to estimate `nodes`, or any node if None. Every worker calls it.
+
+        The data may be other than `prepare` saw. Each worker then uses the result alone.
+        """
+        raise NotImplementedError
+
+    def embeddings(self, data: Dataset) -> np.ndarray:
+        """A learned vector for each node."""
+        raise UserError("--embeddings: this model learns none. Train with --model ritr.")

@@ -1,0 +1,86 @@
+"""The workers of one job, and the few things that they do together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from distimpute.errors import UserError
+
+T = TypeVar("T")
+MESSAGE_BYTES = 1 << 26
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place among the workers. Every worker must make the same calls on it."""
+
+    rank: int
+    size: int
+    device: torch.device
+
+    @staticmethod
+    def alone(gpu: bool | None = None) -> "Team":
+        """One worker, in this process. It takes a GPU if there is one, unless told."""
+        if gpu and not torch.cuda.is_available():
+            raise UserError("--gpu was given, but torch finds no CUDA card here. Leave it out.")
+        use_gpu = torch.cuda.is_available() if gpu is None else gpu
+        return Team(0, 1, torch.device("cuda" if use_gpu else "cpu"))
+
+    @staticmethod
+    def joined(device: torch.device) -> "Team":
+        """The members of the default `torch.distributed` group."""
+        return Team(dist.get_rank(), dist.get_world_size(), device)
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share(self, count: int, rank: int | None = None) -> range:
+        """This worker's, or another's, consecutive part of `range(count)`."""
+        rank = self.rank if rank is None else rank
+        return range(count * rank // self.size, count * (rank + 1) // self.size)
+
+    def barrier(self) -> None:
+        if self.size > 1:
+            dist.barrier()
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        """Add up over the workers, in place."""
+        if self.size > 1:
+            travelling = tensor.to(self.device)
+            dist.all_reduce(travelling)
+            tensor.copy_(travelling)
+        return tensor
+
+    def gather(self, value: T) -> list[T]:
+        """Every worker's small value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def follow(self, value: T) -> T:
+        """The leader's value."""
+        return self.gather(value)[0]
+
+    def complete(self, array: np.ndarray) -> np.ndarray:
+        """Given each worker's `share` of the rows, fill in the others', a message at a time."""
+        if self.size == 1 or not array.size:
+            return array
+        for rank in range(self.size):
+            rows = self.share(len(array), rank)
+            part = torch.from_numpy(array[rows.start : rows.stop].reshape(-1).view(np.uint8))
+            for message in part.split(MESSAGE_BYTES) if len(rows) else ():
+                travelling = message.to(self.device)
+                dist.broadcast(travelling, rank)
+                message.copy_(travelling)
+        return array
+
+
+Launcher = Callable[[Callable[[Team], None]], None]
+"""Runs picklable work on every worker, and relays their telemetry to the caller's listeners."""

@@ -1,0 +1,1 @@
+"""One loop for every model: hold-out, stopping, checkpoints, blending and prediction."""
