@@ -1,0 +1,155 @@
+"""Text files with separators, read and written as strings so that cells stay as typed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from distimpute.errors import UserError
+from distimpute.tables.files import File
+from distimpute.tables.header import is_comment
+from distimpute.tables.layout import SPACES, Layout
+
+BLOCK_BYTES = 1 << 23
+"""Also the longest row that is sure to be read."""
+_NO_SEPARATOR = "\x1f"
+
+
+def read_text(file: File, layout: Layout, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """The rows of a file. Empty cells are null."""
+    if layout.separator != SPACES or _has_quotes(file, layout):
+        yield from _read_cells(file, layout, names, layout.separator)
+        return
+    for batch in _read_cells(file, layout, ["line"], _NO_SEPARATOR):
+        lines = pc.ascii_trim_whitespace(batch["line"])
+        comments = pc.or_(pc.starts_with(lines, "# "), pc.starts_with(lines, "% "))
+        lines = lines.filter(pc.and_(pc.invert(comments), pc.greater(pc.binary_length(lines), 1)))
+        yield pa.record_batch(_split_lines(file, lines, layout, names), names=names)
+
+
+def dictionary_keys(file: File, layout: Layout) -> list[str]:
+    """The attributes that the first lines of a NetworkX edge list have."""
+    with file.open_text(layout.encoding) as text:
+        keys = re.findall(r"[{ ]'([^']+)': ", "".join(islice(text, 10_000)))
+    return list(dict.fromkeys(keys))
+
+
+def _has_quotes(file: File, layout: Layout) -> bool:
+    with file.open_text(layout.encoding) as text:
+        lines = islice(text, layout.lines_above, layout.lines_above + 1000)
+        return not layout.dictionaries and any('"' in line for line in lines)
+
+
+def _split_lines(
+    file: File, lines: pa.Array, layout: Layout, names: Sequence[str]
+) -> list[pa.Array]:
+    cells = pc.ascii_split_whitespace(lines, max_splits=2 if layout.dictionaries else None)
+    width = 3 if layout.dictionaries else len(names)
+    wrong = pc.not_equal(pc.list_value_length(cells), width)
+    if wrong.true_count:
+        row = pc.index(wrong, True).as_py()
+        raise _ragged(file, layout, lines[row].as_py(), len(cells[row]), width)
+    columns = [pc.list_element(cells, position) for position in range(width)]
+    if layout.dictionaries:
+        value = r"': (?:np\.\w+\()?'?(?P<value>[^,}')]*)"
+        found = [pc.extract_regex(columns[2], f"'{re.escape(key)}{value}") for key in names[2:]]
+        columns[2:] = [pc.struct_field(each, 0) for each in found]
+    return columns
+
+
+def _read_cells(
+    file: File, layout: Layout, names: Sequence[str], separator: str
+) -> Iterator[pa.RecordBatch]:
+    ragged: list[csv.InvalidRow] = []
+
+    def judge(row: csv.InvalidRow) -> str:
+        if not row.text.replace(separator, "").strip() or is_comment([row.text], 0):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    with file.open_text(layout.encoding) as text:
+        if not any(line.strip() for line in islice(text, layout.lines_above, None)):
+            return
+    try:
+        with file.open() as stream:
+            yield from csv.open_csv(
+                stream,
+                csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=layout.lines_above,
+                    encoding="utf8" if layout.encoding == "utf-8" else layout.encoding,
+                    block_size=BLOCK_BYTES * (1 + len(names) // 1000),
+                    use_threads=False,  # Its threads would call `judge` as the interpreter exits.
+                ),
+                csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char=separator != _NO_SEPARATOR and '"',
+                    newlines_in_values=True,
+                    invalid_row_handler=judge,
+                ),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+    except pa.ArrowInvalid as error:
+        if ragged:
+            row = ragged[0]
+            raise _ragged(file, layout, row.text, row.actual_columns, len(names)) from None
+        if "UTF8" in str(error):
+            raise UnicodeError from None
+        if "straddl" in str(error):
+            raise UserError(
+                f"{file} has a row of over {BLOCK_BYTES >> 20} MB, or a quote that never closes.\n"
+                "Close the quote, or convert the table to Parquet."
+            ) from None
+        raise
+
+
+def _ragged(file: File, layout: Layout, row: str, cells: int, width: int) -> UserError:
+    start = row.strip().splitlines()[0]
+    with file.open_text(layout.encoding) as text:
+        number = next((n for n, line in enumerate(text, 1) if line.strip() == start), None)
+    place = f"line {number:,} of {file}" if number else f"a line of {file}"
+    return UserError(
+        f"{place} has {cells} cells where the table has {width}: {start[:80]!r}.\n"
+        f"Give every row all its cells, and put quotes around cells that hold "
+        f"{layout.separator!r}. If that is not the separator, pass --separator."
+    )
+
+
+def join_rows(columns: Sequence[pa.Array], layout: Layout) -> pa.Buffer:
+    """Columns of strings as lines of UTF-8, with quotes only where they are needed."""
+    end, nothing = (pa.scalar(text, pa.large_string()) for text in (layout.line_end, ""))
+    cells = [_quoted(column.cast(pa.large_string()), layout.separator) for column in columns]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], end, nothing, null_handling="replace")
+    separator = pa.scalar(layout.separator, pa.large_string())
+    return _characters(pc.binary_join_element_wise(*cells, separator, null_handling="replace"))
+
+
+def _quoted(cells: pa.Array, separator: str) -> pa.Array:
+    if separator == SPACES:
+        cells = cells.fill_null("")
+    else:
+        text = _characters(cells).to_pybytes()
+        if not any(special in text for special in f'{separator}"\r\n'.encode()):
+            return cells
+    pattern = f'[{re.escape(separator)}"\r\n]' + "|^$" * (separator == SPACES)
+    quote, nothing = (pa.scalar(text, pa.large_string()) for text in ('"', ""))
+    escaped = pc.replace_substring(cells, '"', '""')
+    quoted = pc.binary_join_element_wise(quote, escaped, quote, nothing)
+    return pc.if_else(pc.match_substring_regex(cells, pattern), quoted, cells)
+
+
+def _characters(cells: pa.LargeStringArray) -> pa.Buffer:
+    _, offsets, data = cells.buffers()
+    if data is None or not len(cells):
+        return pa.py_buffer(b"")
+    first, last = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    return data.slice(first, last - first)

@@ -1,0 +1,155 @@
+"""Choosing the node table's id column, and checking it against the edges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distimpute.errors import UserError
+from distimpute.tables.edges import EdgeList, is_gap
+from distimpute.tables.fields import decoded, is_number, is_text
+from distimpute.tables.ids import Ids, as_text, scoped
+from distimpute.tables.names import find_column, listing, unnamed, usual_id
+from distimpute.tables.spelling import Cells
+from distimpute.telemetry import Notice, emit
+
+SAMPLE_EDGES = 100_000
+MOST_CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class Key:
+    """The id column. With `by_graph`, its ids start again in each graph."""
+
+    name: str
+    ids: Ids
+    by_graph: bool = False
+
+
+def id_column(rows: pa.Table, table: str, wanted: str | None, taken: set[str]) -> str:
+    """The one asked for; else one with a usual name, a saved pandas index, or the first."""
+    if wanted is not None:
+        return find_column(rows.column_names, wanted, "--id", table)
+    names = [name for name in rows.column_names if name not in taken] or rows.column_names
+    if (usual := usual_id(names)) is not None:
+        return usual
+    if b"pandas" in (rows.schema.metadata or {}):
+        index = rows.schema.pandas_metadata.get("index_columns", [])
+        if len(index) == 1 and index[0] in names:
+            return str(index[0])
+    is_margin = names[0] == unnamed(0) and rows[names[0]].null_count == len(rows)
+    return str(names[is_margin and len(names) > 1])
+
+
+def check_key(
+    rows: pa.Table, table: str, key: Key, graph: str | None, edges: EdgeList, guessed: bool
+) -> Key:
+    """Refuse ids that repeat, or that the edges show to be the wrong column."""
+    distinct = key.ids.is_distinct()
+    if not distinct and graph is not None and edges.graph is not None:
+        key = Key(key.name, Ids(scoped(rows[key.name], rows[graph])), by_graph=True)
+        distinct = key.ids.is_distinct()
+    if edges.ends:
+        sample = edges.head[:SAMPLE_EDGES]
+        ends = [edges.keys(sample, end, key.by_graph) for end in edges.ends]
+        match = _Match(key.ids, ends)
+        if guessed and not key.by_graph and (match.share < 1 or not distinct):
+            _refuse_if_outdone(rows, table, key, edges, ends, match if distinct else None)
+        if distinct and min(match.shares) < 0.5:
+            _judge_few_matches(table, key, edges, match, guessed)
+    if not distinct:
+        raise key.ids.fault(key.name, table)
+    return key
+
+
+class _Match:
+    """How well some edges' ends fit a column of ids. Ends that are gaps do not count."""
+
+    def __init__(self, ids: Ids, ends: list[Cells]) -> None:
+        self._ids, self._ends = ids, ends
+        self._unknown = [decoded(cells).filter(ids.rows(cells) < 0) for cells in ends]
+        gaps = np.array([is_gap(cells, ids).sum() for cells in self._unknown])
+        named = np.array([len(cells) for cells in ends]) - gaps
+        lost = np.array([len(cells) for cells in self._unknown]) - gaps
+        self.shares = 1 - lost / named.clip(min=1)
+        self.share = 1 - lost.sum() / max(named.sum(), 1)
+
+    def counts(self) -> tuple[int, int]:
+        """How many nodes the ends name, and how many of those are among the ids."""
+        named, lost = (
+            pc.count_distinct(pa.chunked_array(map(self._ids.spell, each))).as_py()
+            for each in (self._ends, self._unknown)
+        )
+        return named, named - lost
+
+    def complaint(self, edges: EdgeList, column: str, table: str) -> str:
+        named, found = self.counts()
+        share = f"only {found:,}" if found else "none"
+        subject = edges.name if len(edges.head) < SAMPLE_EDGES else f"the start of {edges.name}"
+        return (
+            f"{subject} names {named:,} nodes, but {share} of them are in column "
+            f"{column!r} of {table}."
+        )
+
+
+def _refuse_if_outdone(
+    rows: pa.Table, table: str, key: Key, edges: EdgeList, ends: list[Cells], match: _Match | None
+) -> None:
+    rivals = {name: _Match(ids, ends) for name, ids in _candidates(rows, key.name)}
+    best = max(rivals, key=lambda name: rivals[name].share, default=None)
+    if best is None or rivals[best].share <= (match.share if match else 0):
+        return
+    named, found = rivals[best].counts()
+    fault = str(key.ids.fault(key.name, table)).splitlines()[0] if match is None else ""
+    raise UserError(
+        f"{match.complaint(edges, key.name, table) if match else fault}\n"
+        f"Column {best!r} has {'all' if found == named else f'{found:,}'} of "
+        f"{'them' if match else f'the nodes that {edges.name} names'}: pass --id {best}."
+    )
+
+
+def _candidates(rows: pa.Table, chosen: str) -> Iterator[tuple[str, Ids]]:
+    """Other columns that could be ids."""
+    tried = 0
+    for name in rows.column_names:
+        head = decoded(rows[name][:200])
+        if name == chosen or head.null_count or not (is_text(head.type) or is_number(head.type)):
+            continue
+        if len(pc.unique(head)) < len(head) or _has_fractions(head):
+            continue
+        if (ids := Ids(rows[name])).is_distinct():
+            yield name, ids
+        if (tried := tried + 1) == MOST_CANDIDATES:
+            return
+
+
+def _has_fractions(cells: Cells) -> bool:
+    return bool(pc.match_substring_regex(as_text(cells), r"^-?\d+\.\d+(e-\d+)?$").true_count)
+
+
+def _judge_few_matches(table: str, key: Key, edges: EdgeList, match: _Match, guessed: bool) -> None:
+    complaint = match.complaint(edges, key.name, table)
+    names = edges.head.schema.names
+    if edges.guessed and len(names) > 2:
+        sample = edges.head[:SAMPLE_EDGES]
+        shares = {name: _Match(key.ids, [sample[name]]).share for name in names[:MOST_CANDIDATES]}
+        filled = [name for name in shares if 2 * sample[name].null_count < len(sample)]
+        best = sorted(filled, key=lambda name: -shares[name])[:2]
+        if len(best) == 2 and shares[best[1]] >= 0.5:
+            source, target = sorted(best, key=names.index)
+            raise UserError(
+                f"in its first columns, {complaint}\nIts columns {source!r} and {target!r} fit "
+                f"best: pass --edge-source {source} --edge-target {target}."
+            )
+    if match.share >= 0.5:
+        return
+    if guessed or not match.share:
+        first = edges.head[edges.ends[0]][0].as_py()
+        raise UserError(
+            f"{complaint}\nIts ends, in {listing(edges.ends)}, look like {first!r}, and the ids "
+            f"like {key.ids.keys[0].as_py()!r}. Name the right columns with --id, --edge-source "
+            "and --edge-target." + f" If they are right, pass --id {key.name}." * bool(match.share)
+        )
+    emit(Notice(complaint))

@@ -1,0 +1,63 @@
+"""A store's rows, encoded again with the columns of a run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from distimpute.kernels import kernel, spans
+from distimpute.storage import Location
+from distimpute.store import Source, Store, write_store
+from distimpute.store.adjacency import Edges
+from distimpute.store.csr import Csr, edge_weights, neighbours
+from distimpute.tables.attributes import Trained, choose_attributes, make_judge
+from distimpute.tables.rows import ROWS_FILE, UNLISTED_FILE, map_rows
+
+BLOCK_NODES = 1 << 17
+
+
+def recode(store: Store, run: Trained, location: Location) -> Store:
+    """A store with the run's kinds and vocabularies: `store` itself, if it has them already."""
+    notes = store.notes
+    if tuple(store.columns) == tuple(run.columns) and {*run.notes.get("null", ())} <= {
+        *notes.get("null", ())
+    }:
+        return store
+    judge = make_judge(notes["table"], notes["null"], notes["decimal"], notes["untyped"], run)
+    rows = map_rows(store.attachment(ROWS_FILE))
+    attributes = choose_attributes(rows, judge, notes["id"], notes["named"], run)
+    starts, labels = store.graph_starts, store.labels
+    source = Source(
+        attributes.columns,
+        store.nodes,
+        attributes.values(),
+        _edges_by_row(store),
+        None if starts is None else np.searchsorted(starts, store.node_of_row, side="right"),
+        None if labels is None else labels[store.node_of_row],
+        {name: store.attachment(name) for name in (ROWS_FILE, UNLISTED_FILE)},
+        notes | attributes.as_notes() | {"null": judge.speller.nulls},
+    )
+    return write_store(location, source)
+
+
+def _edges_by_row(store: Store) -> Iterator[Edges]:
+    row_of_node = np.empty(store.nodes, np.int32)
+    row_of_node[store.node_of_row] = np.arange(store.nodes, dtype=np.int32)
+    for start, stop in spans(store.nodes, BLOCK_NODES):
+        sources = np.repeat(row_of_node[start:stop], store.degrees[start:stop])
+        targets, weights = np.empty(len(sources), np.int32), np.empty(len(sources), np.float32)
+        _list_neighbours(store.csr, start, stop, targets, weights)
+        yield sources, row_of_node[targets], weights if store.weighted else None
+
+
+@kernel
+def _list_neighbours(
+    csr: Csr, start: int, stop: int, targets: np.ndarray, weights: np.ndarray
+) -> None:
+    done = 0
+    for node in range(start, stop):
+        others = neighbours(csr, node)
+        for i in range(len(others)):
+            targets[done + i] = others[i]
+            if csr.weighted:
+                weights[done + i] = edge_weights(csr, node)[i]
+        done += len(others)

@@ -1,0 +1,62 @@
+"""The node table's original rows, kept in one mapped file of Arrow streams."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distimpute.errors import UserError
+from distimpute.tables.inputs import Input
+
+ROWS_FILE = "rows.arrows"
+UNLISTED_FILE = "unlisted.arrows"
+"""The `id` of each node that only the edges name; in a collection, a `partner` row in its graph."""
+MOST_COLUMNS = 100_000
+
+
+def spool(source: Input, path: Path, advance: Callable[[int], None]) -> pa.Table:
+    """Copy a table to `path`, less its empty rows, and map it from there."""
+    with pa.OSFile(str(path), "wb") as sink:
+        for schema, batches in groupby(source.batches(), lambda batch: batch.schema):
+            if len(schema) > MOST_COLUMNS:
+                raise UserError(
+                    f"{source.name} has {len(schema):,} columns, and the most is {MOST_COLUMNS:,}."
+                    "\nLeave some out, or fill them in groups."
+                )
+            with pa.ipc.new_stream(sink, schema) as writer:
+                for batch in batches:
+                    writer.write(_without_empty_rows(batch) if source.untyped else batch)
+                    advance(len(batch))
+    try:
+        return map_rows(path)
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise UserError(
+            f"the parts of {source.name} differ in their types: {error}.\n"
+            "Write each column with one type in all parts."
+        ) from None
+
+
+def map_rows(path: Path) -> pa.Table:
+    tables = list(_streams(path))
+    return tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
+
+
+def _streams(path: Path) -> Iterator[pa.Table]:
+    with pa.memory_map(str(path)) as source:
+        while source.tell() < source.size():
+            yield pa.ipc.open_stream(source).read_all()
+
+
+def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    empty = pa.repeat(True, len(batch))
+    for position in range(batch.num_columns):
+        cells = batch.column(position)
+        blank = cells.is_null()
+        if cells.type == pa.string():
+            blank = pc.or_kleene(blank, pc.utf8_is_space(cells))
+        empty = pc.and_(empty, blank)
+        if not empty.true_count:
+            return batch
+    return batch.filter(pc.invert(empty))
