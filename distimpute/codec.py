@@ -34,8 +34,12 @@ class Codec(nn.Module):
         self.columns = len(encoding.columns)
 
         counts = encoding.statistics.counts[encoding.order][encoding.column_of_slot]
-        floor = np.maximum(0.5 / (counts + 1), 1e-6)
-        prior = torch.tensor(encoding.prior.clip(floor, 1 - floor), dtype=torch.float32)
+        shares, floor = encoding.prior.copy(), np.maximum(0.5 / (counts + 1), 1e-6)
+        if self.ranked:  # A word that was seldom looked at is taken to be like the others.
+            seen, usual = counts[self.flags], max(shares[self.flags].mean(), 1e-6)
+            shares[self.flags] = (shares[self.flags] * seen + 0.5) / (seen + 0.5 / usual)
+            floor[self.flags] = 1e-6
+        prior = torch.tensor(shares.clip(floor, 1 - floor), dtype=torch.float32)
         spread, outputs = (prior * (1 - prior)).sqrt(), prior.log()
         outputs[self.flags] = prior[self.flags].logit()
         prior[self.numbers], spread[self.numbers], outputs[self.numbers] = 0, 1, 0

@@ -7,6 +7,8 @@ that would fight torch's.
 import inspect
 import math
 import mmap
+import os
+import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -92,4 +94,6 @@ def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         return np.zeros(shape, dtype)
     with tempfile.TemporaryFile(prefix="distimpute-") as file:
         file.truncate(size)
+        if sys.platform == "linux":  # A full disk is then an error here, and no crash later.
+            os.posix_fallocate(file.fileno(), 0, size)
         return np.ndarray(shape, dtype, buffer=mmap.mmap(file.fileno(), size))

@@ -73,7 +73,20 @@ class Diverged:
     step: int
 
 
-Event = Progress | Notice | Steps | Checked | Checkpointed | Resumed | Diverged
+@dataclass(frozen=True)
+class Restarted:
+    """A worker died, and the workers were started again."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A sweep's trials by state, and the best error in each condition."""
+
+    counts: dict[str, int]
+    best_errors: dict[int, float]
+
+
+Event = Progress | Notice | Steps | Checked | Checkpointed | Resumed | Diverged | Restarted | Trials
 Listener = Callable[[Event], None]
 
 _listeners: list[Listener] = []

@@ -90,9 +90,13 @@ class Dataset:
     def gaps(self) -> Gaps:
         """The pattern of the real gaps. Columns with no value at all do not count as gaps."""
         used = self._store.gap_counts < self.nodes
-        nodes = np.flatnonzero(self._observed_counts < used.sum())
+        lacking, validation = self._observed_counts < used.sum(), self._store.validation
+        if validation is not None:
+            lacking[validation.nodes] = True
+        nodes = np.flatnonzero(lacking)
         count = min(len(nodes), GAP_PATTERNS, 4 * block_rows(len(used)))
-        patterns = self._store.values(np.random.default_rng(0).choice(nodes, count, False)).gaps()
+        sample = np.random.default_rng(0).choice(nodes, count, replace=False)
+        patterns = visible_values(self._store, validation, sample).gaps()
         return Gaps(patterns[:, self.codec.encoding.order])
 
     def map_rows(
@@ -102,7 +106,7 @@ class Dataset:
         dtype: DTypeLike = np.float32,
         block: int | None = None,
     ) -> np.ndarray:
-        """Stack `compute(start, stop)` over all nodes. Workers divide them, and all get the result."""
+        """Stack `compute(start, stop)` over all nodes. Workers divide them and share the result."""
         result = scratch_array((self.nodes, width), dtype)
         block = block or block_rows(max(width, self.codec.width))
         for start, stop in spans(self.team.share(self.nodes), block):

@@ -20,7 +20,7 @@ Predictor = Callable[[np.ndarray], np.ndarray]
 """From nodes to their estimates, float32 of shape [nodes, width]."""
 
 Update = Callable[[Adam, Tensor, Tensor | float], None]
-"""`update(optimizer, loss_sum, count)` descends on the workers' total loss over their total count."""
+"""`update(optimizer, loss_sum, count)` descends on all workers' loss over all their counts."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,204 @@
+"""Train a run: hold out, train each model, blend, calibrate."""
+
+import json
+import math
+import time
+from dataclasses import asdict, replace
+from functools import cached_property
+
+import numpy as np
+import safetensors.numpy
+import torch
+import xxhash
+
+from distimpute.codec import Codec
+from distimpute.encoding import Encoding, measure
+from distimpute.graph.dataset import Dataset, count_observed, visible_values
+from distimpute.kernels import block_rows, spans
+from distimpute.models.contract import Model, Plan
+from distimpute.models.registry import model_class
+from distimpute.store import Store
+from distimpute.team import Team
+from distimpute.telemetry import Notice, emit, stage
+from distimpute.training import calibration
+from distimpute.training.blend import blend, blend_weights, nominal_columns
+from distimpute.training.holdout import draw_hold_out
+from distimpute.training.judge import Judge, estimate, judges
+from distimpute.training.learner import Learner
+from distimpute.training.loop import Course, Loop
+from distimpute.training.run import (
+    ARRAYS_FILE,
+    METRICS_FILE,
+    SUMMARY_FILE,
+    ColumnSummary,
+    ModelSummary,
+    Run,
+    Summary,
+)
+from distimpute.training.snapshots import MARKER, Snapshot
+
+FINAL = "final"
+SLOTS_OF_ALL_NODES = 1 << 28
+
+
+class Fitting:
+    """The training of one run. Every worker makes one, and calls `finish`."""
+
+    def __init__(self, store: Store, run: Run, team: Team) -> None:
+        self.store, self.run, self.team, config = store, run, team, run.config
+        with stage("Measuring columns"):
+            self.observed = count_observed(store, team)
+            held = store.validation
+            if held is None:
+                held = draw_hold_out(store, self.observed, config.training.hold_out, config.seed)
+            rows = spans(store.nodes, block_rows(len(store.columns)))
+            blocks = (visible_values(store, held, np.arange(*span)) for span in rows)
+            levels = min(max(SLOTS_OF_ALL_NODES // store.nodes, 64), 2048)
+            self.codec = Codec(Encoding(store.columns, measure(store.columns, blocks, levels)))
+        self.data = Dataset(store, self.codec, team, held, self.observed)
+        self.choosing, self.calibrating = judges(store, self.data, held, config.seed)
+
+    @cached_property
+    def all_data(self) -> Dataset:
+        """With the hold-out visible, as for the final fill."""
+        return Dataset(self.store, self.codec, self.team, self.store.validation, self.observed)
+
+    def finish(self) -> None:
+        """Train the models that are not trained yet, and write the summary."""
+        names = list(self.run.job.settings)
+        learning = [name for name in names if model_class(name).step is not Model.step]
+        left, snapshots = self.run.config.training.time_limit or math.inf, {}
+        for name in names:
+            folder = self.run.model_folder(name)
+            if not self.team.follow((folder / FINAL).exists(MARKER)):
+                to_come = sum(other not in snapshots for other in learning)
+                self._train(name, max(left, 1e-3) / max(to_come, 1))
+            snapshots[name] = Snapshot(folder / FINAL)
+            left -= snapshots[name].facts["seconds"]
+        if self.team.leads:
+            self._summarise(snapshots)
+        self.team.barrier()
+
+    def _train(self, name: str, seconds: float) -> None:
+        began, folder = time.monotonic(), self.run.model_folder(name)
+        learner, course = Learner(name, self.run.job, self.codec, self.team), Course()
+        model, checkpoints = learner.model, folder / "checkpoints"
+        with stage("Preparing"):
+            plan = self._adjusted(model.prepare(self.data))
+        prepared = self.team.follow(time.monotonic() - began)
+        if plan.steps:
+            emit(Notice(f"Training {name} for at most {plan.steps:,} steps."))
+            allowed = max(seconds - prepared, 0.2 * seconds) / (1 + plan.refit)
+            course = Loop(
+                learner, self.data, plan, self.choosing, allowed, checkpoints / "fit"
+            ).run()
+        course.seconds += prepared
+        with stage("Scoring the hold-out"), learner.predicting():
+            estimates = self._estimates(model)
+        if steps := int(plan.refit * course.best_step * (len(self.choosing) > 0)):
+            model.prepare(self.all_data)
+            again = replace(plan, steps=steps, check_every=steps, decay=True)
+            loop = Loop(
+                learner, self.all_data, again, None, allowed * plan.refit, checkpoints / "refit"
+            )
+            course.seconds += loop.run().seconds
+        model.conclude(self.all_data)
+        if course.diverged:
+            emit(Notice(f"{name} diverged. It keeps its best weights, of step {course.best_step}."))
+        facts = asdict(course) | {"best_error": None}
+        learner.save(folder / FINAL, facts, estimates, {})
+        if self.team.leads:
+            checkpoints.remove()
+
+    def _adjusted(self, plan: Plan) -> Plan:
+        training = self.run.config.training
+        if not plan.steps or not self.data.observed.any():
+            return Plan()
+        steps = training.steps or plan.steps
+        # Fewer steps than the model planned get as many checks, up to ten.
+        usual = min(plan.check_every, max(steps // 10, plan.check_every * steps // plan.steps, 1))
+        check_every = training.check_every or (usual if training.steps else plan.check_every)
+        patience = training.patience or plan.patience
+        return replace(plan, steps=steps, check_every=check_every, patience=patience)
+
+    def _estimates(self, model: Model) -> dict[str, torch.Tensor]:
+        """Of both parts of the hold-out, from one pass."""
+        parts = {"choosing": self.choosing.held.nodes, "calibrating": self.calibrating.held.nodes}
+        nodes = np.union1d(*parts.values())
+        estimates = estimate(model, self.data, nodes)
+        return {
+            name: torch.from_numpy(estimates[np.searchsorted(nodes, some)])
+            for name, some in parts.items()
+        }
+
+    def _summarise(self, snapshots: dict[str, Snapshot]) -> None:
+        encoding, names, judge = self.codec.encoding, list(snapshots), self.calibrating
+        saved = [snapshot.tensors() for snapshot in snapshots.values()]
+        sound = np.ones((1, len(encoding.columns)), np.float32)
+        choosing, calibrating = (
+            [blend(encoding, sound, [tensors[part].numpy()]) for tensors in saved]
+            for part in ("choosing", "calibrating")
+        )
+        mean = names.index("mean") if "mean" in names else None
+        weights = blend_weights(self.choosing, choosing, mean)
+        nominal = nominal_columns(self.choosing, blend(encoding, weights, choosing))
+        estimates = blend(encoding, weights, calibrating)
+        groups = {
+            "statistics": encoding.statistics.arrays(),
+            "blend": {"weights": weights, "nominal": nominal},
+            "calibration": calibration.residuals(judge, estimates, nominal),
+            "held_out": calibration.errors_by_node(judge, estimates),
+        }
+        arrays = safetensors.numpy.save(
+            {
+                f"{group}.{name}": np.ascontiguousarray(array)
+                for group, some in groups.items()
+                for name, array in some.items()
+            }
+        )
+        ranked = encoding.ranked and len(judge) > 0
+        summary = Summary(
+            error=calibration.relative_error(judge, estimates, nominal),
+            ndcg=_known(judge.ndcg(estimates)) if ranked else None,
+            mean_ndcg=_known(judge.ndcg(encoding.prior)) if ranked else None,
+            models=[
+                ModelSummary(
+                    name=name,
+                    steps=snapshot.facts["step"],
+                    error=calibration.relative_error(judge, own, nominal),
+                    **{key: snapshot.facts[key] for key in ("best_step", "seconds", "diverged")},
+                )
+                for (name, snapshot), own in zip(snapshots.items(), calibrating, strict=True)
+            ],
+            columns=self._columns(judge, estimates, nominal, weights),
+            checksum=xxhash.xxh3_128_hexdigest(arrays),
+        )
+        history = [entry for snapshot in snapshots.values() for entry in snapshot.facts["history"]]
+        folder = self.run.folder
+        folder.write_bytes(METRICS_FILE, "".join(f"{json.dumps(e)}\n" for e in history).encode())
+        folder.write_bytes(ARRAYS_FILE, arrays)
+        folder.write_bytes(SUMMARY_FILE, summary.model_dump_json(indent=1).encode())
+
+    def _columns(
+        self, judge: Judge, estimates: np.ndarray, nominal: np.ndarray, weights: np.ndarray
+    ) -> list[ColumnSummary]:
+        errors = calibration.column_errors(judge, estimates, nominal)
+        mean_errors, held = calibration.mean_errors(judge, nominal), judge.held.mask.sum(axis=0)
+        shares = weights.T[np.argsort(self.codec.encoding.order)].astype(float).round(3)
+        return [
+            ColumnSummary(
+                name=column.title,
+                kind=column.kind,
+                observed=self.store.nodes - self.store.gap_counts[place],
+                gaps=self.store.gap_counts[place],
+                held_out=held[place],
+                error=_known(errors[place]),
+                mean_error=_known(mean_errors[place]),
+                weights=dict(zip(self.run.job.settings, shares[place], strict=True)),
+            )
+            for place, column in enumerate(self.store.columns)
+        ]
+
+
+def _known(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
