@@ -1,0 +1,143 @@
+"""RITR's settings. Those left at None depend on the data."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt
+
+from distimpute.models.contract import Context, Settings
+
+WHOLE_NODES, WHOLE_EDGES, WHOLE_SLOTS = 20_000, 1_000_000, 1 << 25
+BATCH_SEEDS, BATCH_SLOTS = 1024, 1 << 20
+
+FOR_WORDS = {
+    "hidden": 256,
+    "self_loop": 0.3,
+    "input_dropout": 0.5,
+    "learning_rate": 1e-2,
+    "table_learning_rate": 5e-2,
+    "dropout": 0.7,
+    "decoder_dropout": 0.5,
+    "hide": 0.3,
+    "positive_weight": 0.25,
+}
+FOR_TABLES = {
+    "hidden": 128,
+    "input_dropout": 0.4,
+    "learning_rate": 5e-3,
+    "table_learning_rate": 2e-3,
+    "dropout": 0.0,
+    "decoder_dropout": 0.0,
+    "hide": 0.4,
+    "positive_weight": 0.0,
+}
+
+
+class RitrConfig(Settings):
+    hidden: int | None = Field(None, ge=1, le=8192)
+    """Width of the first layer of each encoder and of the decoder: 256 on words, 128 on tables."""
+
+    latent: int = Field(64, ge=1, le=4096)
+    """Width of the embeddings, d."""
+
+    table_width: int = Field(64, ge=1, le=4096)
+    """Width of the structure encoder's row for each node. Less, if memory is short."""
+
+    normalization: Literal["symmetric", "mean"] = "mean"
+    """The paper's Ã is `symmetric`. With `mean`, each of its rows sums to 1."""
+
+    self_loop: float | None = Field(None, gt=0)
+    """Weight of each node's loop in Ã, in edges: 0.3 on words, the mean degree on tables."""
+
+    noise: float = Field(0.1, ge=0)
+    """Standard deviation of the noise in the gaps, as a share of the column's."""
+
+    initial: Literal["structure", "zero"] = "structure"
+    """What a node with no value starts from (Eq. 5)."""
+
+    refine: bool = True
+    """Aggregate the initial embeddings over the affinity (Eq. 6)."""
+
+    recompose: bool = True
+    """Give observed nodes their attribute embeddings back after refining (Eq. 7)."""
+
+    gamma: float = Field(0.5, ge=0, le=1)
+    """The adjacency's share of the affinity (Eq. 9). At 1 the affinity is never updated."""
+
+    update_interval: int = Field(30, ge=1)
+    """Steps between updates of the affinity; in sampled batches, the span of its running mean."""
+
+    alpha: float = Field(20.0, gt=0)
+    """Weight of the attribute loss (Eq. 13)."""
+
+    beta: float = Field(0.2, ge=0)
+    """Weight of the consistency loss (Eq. 13)."""
+
+    order: int = Field(2, ge=1, le=6)
+    """The power r of the adjacency in the consistency loss (Eq. 3)."""
+
+    attribute_loss: Literal["likelihood", "squared"] = "likelihood"
+    """The mean over visible cells of each kind's own loss, or Eq. 11 as printed."""
+
+    positive_weight: float | None = Field(None, ge=0, le=1)
+    """In the likelihood, a 1 weighs (zeros / ones) to this power: 0.25 on words, 0 on tables."""
+
+    structure_loss: Literal["sampled", "all_pairs"] = "sampled"
+    """Edges against as many random pairs, or Eq. 12 as printed, in quadratic time."""
+
+    pretrain_steps: int = Field(0, ge=0)
+    """First steps that minimise the consistency loss alone (Algorithm 1)."""
+
+    input_dropout: float | None = Field(None, ge=0, lt=1)
+    """Of the attribute encoder's input: 0.5 on words, 0 on tables."""
+
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """After the encoders' first layers: 0.7 on words, 0 on tables."""
+
+    decoder_dropout: float | None = Field(None, ge=0, lt=1)
+    """After the decoder's first layer: 0.5 on words, 0 on tables."""
+
+    hide: float | None = Field(None, ge=0, lt=1)
+    """Share of observed nodes that each step treats as missing: 0 on words, 0.3 on tables."""
+
+    learning_rate: float | None = Field(None, gt=0)
+    """Of AdamW, for all weights but the table."""
+
+    table_learning_rate: float | None = Field(None, gt=0)
+    """Of the table's row-wise Adagrad."""
+
+    weight_decay: float = Field(0.1, ge=0)
+    """Decoupled, as in AdamW."""
+
+    average: float = Field(0.9, ge=0, lt=1)
+    """Decay per step of the moving average of the weights."""
+
+    seeds: int | None = Field(None, ge=1)
+    """Nodes trained on in a batch. By default all of a small graph, else up to 1,024."""
+
+    block: int = Field(256, ge=1)
+    """Seeds come in runs of so many consecutive nodes, which are close in the graph; 1 is random."""
+
+    fan_out: tuple[NonNegativeInt, ...] = Field((3,), max_length=5)
+    """Neighbours that each node brings into the halo, hop by hop."""
+
+    def resolved(self, context: Context) -> Self:
+        """With a value for every setting that depends on the data."""
+        nodes, width = context.nodes, context.codec.width
+        small = nodes <= WHOLE_NODES and context.edges <= WHOLE_EDGES
+        seeds = min(BATCH_SEEDS, max(BATCH_SLOTS // width, 64))
+        defaults = {
+            "seeds": nodes if small and nodes * width <= WHOLE_SLOTS else seeds,
+            "self_loop": max(2 * context.edges / nodes, 1.0),
+            **(FOR_WORDS if context.codec.ranked else FOR_TABLES),
+        }
+        return self.model_copy(
+            update={name: value for name, value in defaults.items() if getattr(self, name) is None}
+        )
+
+
+class ItrConfig(RitrConfig):
+    noise: float = Field(0.0, ge=0)
+    """ITR puts no noise in the gaps."""
+
+    beta: float = Field(0.0, ge=0)
+    """ITR has no consistency loss."""
