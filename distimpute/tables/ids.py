@@ -1,5 +1,6 @@
 """Node ids, which match whether a file has them as 7, "7", 7.0 or "007"."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -115,6 +116,9 @@ class Ids:
         if keys.null_count:
             rows[keys.is_null().to_numpy(zero_copy_only=False)] = -1
         return np.asarray(rows)
+
+    def has_any(self, cells: Sequence[str]) -> bool:
+        return bool((self.rows(pa.array(cells, pa.string())) >= 0).any())
 
     def spell(self, cells: Cells) -> pa.Array:
         """Text that is equal where ids are."""

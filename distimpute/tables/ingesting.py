@@ -114,7 +114,7 @@ def _find_key(
         wanted = match_column(rows.column_names, like.notes["id"])
     name = id_column(rows, table, wanted, set(named))
     key = Key(name, Ids(rows[name]))
-    edge_list = EdgeList(edges, options, lambda row: bool(key.ids.rows(pa.array(row)).max() >= 0))
+    edge_list = EdgeList(edges, options, key.ids.has_any)
     return check_key(rows, table, key, graph, edge_list, guessed=wanted is None), edge_list
 
 

@@ -11,12 +11,15 @@ from distimpute.errors import UserError
 from distimpute.tables.edges import EdgeList, is_gap
 from distimpute.tables.fields import decoded, is_number, is_text
 from distimpute.tables.ids import Ids, as_text, scoped
+from distimpute.tables.inputs import Table
 from distimpute.tables.names import find_column, listing, unnamed, usual_id
+from distimpute.tables.options import TableOptions
 from distimpute.tables.spelling import Cells
 from distimpute.telemetry import Notice, emit
 
 SAMPLE_EDGES = 100_000
 MOST_CANDIDATES = 50
+ROW_NUMBER_NAMES = (unnamed(0), "", "index", "Unnamed: 0")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def check_key(
         match = _Match(key.ids, ends)
         if guessed and not key.by_graph and (match.share < 1 or not distinct):
             _refuse_if_outdone(rows, table, key, edges, ends, match if distinct else None)
+        if guessed and distinct and not key.by_graph and usual_id([key.name]) is None:
+            _mention_twins(rows, table, key, ends, match)
         if distinct and min(match.shares) < 0.5:
             _judge_few_matches(table, key, edges, match, guessed)
     if not distinct:
@@ -108,6 +113,26 @@ def _refuse_if_outdone(
         f"Column {best!r} has {'all' if found == named else f'{found:,}'} of "
         f"{'them' if match else f'the nodes that {edges.name} names'}: pass --id {best}."
     )
+
+
+def _mention_twins(rows: pa.Table, table: str, key: Key, ends: list[Cells], match: _Match) -> None:
+    """Two columns may hold the same ids in different orders, and only the user knows which."""
+    for name, ids in _candidates(rows, key.name):
+        tied = _Match(ids, ends).share == match.share > 0.5
+        if tied and (ids.rows(ends[0]) != key.ids.rows(ends[0])).any():
+            text = f"Columns {key.name!r} and {name!r} of {table} fit the edges equally well."
+            if key.name in ROW_NUMBER_NAMES:
+                raise UserError(f"{text}\nSay which has the ids: --id {key.name} or --id {name}.")
+            emit(Notice(f"{text} Took {key.name!r}; to take the other, pass --id {name}."))
+            return
+
+
+def fits(columns: list[Cells], edges: Table, options: TableOptions) -> list[float]:
+    """For each column, the share of the first edges' ends that it holds; -1 if it repeats."""
+    indexes = [Ids(cells) for cells in columns]
+    listed = EdgeList(edges, options, lambda row: any(ids.has_any(row) for ids in indexes))
+    ends = [listed.head[end][:SAMPLE_EDGES] for end in listed.ends]
+    return [_Match(ids, ends).share if ids.is_distinct() else -1 for ids in indexes]
 
 
 def _candidates(rows: pa.Table, chosen: str) -> Iterator[tuple[str, Ids]]:

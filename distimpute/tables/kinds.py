@@ -51,9 +51,9 @@ class Judge:
         return Verdict(Field(name), reason=reason)
 
     def infer(self, name: str, cells: Cells, forced: Kind | None = None) -> Verdict:
+        asked = forced
         if forced is None and pa.types.is_dictionary(cells.type):
-            few = len(pc.unique(decoded(cells))) <= MOST_CATEGORIES
-            forced = Kind.CATEGORICAL if few else None
+            forced = Kind.CATEGORICAL
         field = self._field(name, cells, forced)
         values = field.read(cells[:200] if _is_measured(field, cells, forced) else cells)
         if is_blank(values):
@@ -66,7 +66,7 @@ class Judge:
             found = _numbers(name, values, forced)
         if not isinstance(found, str):
             return Verdict(field, found)
-        if forced and found != EMPTY:
+        if asked and found != EMPTY:
             raise UserError(
                 f"column {name!r} of {self.speller.table} cannot be {forced}: it holds {found}.\n"
                 f"Leave it out of --{forced}, and it is copied as it is."

@@ -37,8 +37,10 @@ class TableOptions:
 
     def __post_init__(self) -> None:
         for name in "ignore", "categorical", "numeric", "null":
-            given = getattr(self, name) or ()
-            items = [given] if isinstance(given, str) else given
+            given = getattr(self, name)
+            items = (
+                () if given is None else [given] if isinstance(given, str | int | float) else given
+            )
             object.__setattr__(self, name, tuple(map(str, items)))
         try:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding or "utf-8").name)

@@ -1,0 +1,1 @@
+"""What Python users call. Each container becomes two Arrow tables, and comes back as it was."""

@@ -1,0 +1,55 @@
+"""Columns of Python objects, as pandas and NetworkX have them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from distimpute.api.container import is_a
+
+
+def is_gap(cell: object) -> bool:
+    if isinstance(cell, float | np.floating):
+        return bool(np.isnan(cell))
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def to_arrow(cells: Sequence[Any]) -> pa.Array:
+    """Objects that share no Arrow type become their text, and so categories or free text."""
+    plain = [None if is_gap(cell) else _plain(cell) for cell in cells]
+    for type in None, pa.uint64():
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            return pa.array(plain, type, from_pandas=True)
+    return pa.array([None if cell is None else str(cell) for cell in plain], pa.string())
+
+
+def _plain(cell: Any) -> Any:
+    is_array = isinstance(cell, np.ndarray | np.generic) or is_a(cell, "torch", "Tensor")
+    return cell.tolist() if is_array else cell
+
+
+def filled_cells(cells: Sequence[Any], before: pa.Array, after: pa.ChunkedArray) -> dict[int, Any]:
+    """By position, an object like the column's others for each cell that was filled."""
+    old = before.to_pylist()
+    originals = {}
+    if pa.types.is_string(before.type):
+        originals = dict(zip(old, cells, strict=True))
+    example = next((cell for cell in cells if not is_gap(cell)), None)
+    return {
+        position: _like(example, new) if isinstance(new, list) else originals.get(new, new)
+        for position, new in enumerate(after.to_pylist())
+        if new != old[position] and not is_gap(new)
+    }
+
+
+def _like(example: Any, vector: list[Any]) -> Any:
+    numbers = np.array([np.nan if number is None else number for number in vector])
+    if is_a(example, "torch", "Tensor"):
+        keeps = example.is_floating_point() or numbers.dtype.kind != "f"
+        return example.new_tensor(numbers) if keeps else example.float().new_tensor(numbers)
+    if isinstance(example, np.ndarray):
+        keeps = example.dtype.kind == "f" or numbers.dtype.kind != "f"
+        return numbers.astype(example.dtype if keeps else np.float32)
+    return tuple(vector) if isinstance(example, tuple) else vector
