@@ -195,6 +195,18 @@ class Encoding:
         """Add up the slots of each column, along the last axis."""
         return np.add.reduceat(slots, self.first_slots, axis=-1) if self.spans else slots
 
+    def bounded(self, estimates: np.ndarray) -> np.ndarray:
+        """Estimates with the prior for whatever is not finite, and numbers inside their range."""
+        statistics, plain = self.statistics, self._plain
+        ends = np.stack([statistics.low, statistics.high])[:, plain]
+        low, high = np.nan_to_num(
+            (ends / 2 - statistics.centre[plain] / 2) / statistics.scale[plain]
+        )
+        estimates = np.where(np.isfinite(estimates), estimates, self.prior)
+        numbers = estimates[:, self.numbers]
+        numbers.clip(2 * low.astype(np.float32), 2 * high.astype(np.float32), out=numbers)
+        return estimates
+
     def decode(
         self, estimates: np.ndarray, nominal: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

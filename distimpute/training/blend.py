@@ -68,12 +68,10 @@ def _best_on_simplex(products: np.ndarray) -> np.ndarray:
 
 
 def blend(encoding: Encoding, weights: np.ndarray, estimates: Sequence[np.ndarray]) -> np.ndarray:
-    """Mix estimates. Whatever is not finite counts as the mean."""
+    """Mix estimates, each kept within bounds."""
     mixed = np.zeros_like(estimates[0])
     for shares, one in zip(weights, estimates, strict=True):
-        if not np.isfinite(one).all():
-            one = np.where(np.isfinite(one), one, encoding.prior)
-        mixed += shares[encoding.column_of_slot] * one
+        mixed += shares[encoding.column_of_slot] * encoding.bounded(one)
     return mixed
 
 

@@ -39,6 +39,7 @@ from distimpute.training.snapshots import MARKER, Snapshot
 
 FINAL = "final"
 SLOTS_OF_ALL_NODES = 1 << 28
+TURNS, SMALL_ENOUGH_FOR_TURNS = 3, 1e7
 
 
 class Fitting:
@@ -122,21 +123,31 @@ class Fitting:
         return replace(plan, steps=steps, check_every=check_every, patience=patience)
 
     def _estimates(self, model: Model) -> dict[str, torch.Tensor]:
-        """Of both parts of the hold-out, from one pass."""
-        parts = {"choosing": self.choosing.held.nodes, "calibrating": self.calibrating.held.nodes}
-        nodes = np.union1d(*parts.values())
-        estimates = estimate(model, self.data, nodes)
-        return {
-            name: torch.from_numpy(estimates[np.searchsorted(nodes, some)])
-            for name, some in parts.items()
-        }
+        """Of both parts of the hold-out.
+
+        Held-out cells leave each other with less to go on than real gaps have. So where it is
+        cheap, the calibrating part is estimated in turns, with only that turn's cells hidden.
+        """
+        choosing, held = self.choosing.held.nodes, self.calibrating.held
+        size = (self.store.nodes + self.store.edges) * self.codec.width
+        if self.store.validation is not None or self.codec.ranked or size > SMALL_ENOUGH_FOR_TURNS:
+            nodes = np.union1d(choosing, held.nodes)
+            both = estimate(model, self.data, nodes)
+            first, second = (both[np.searchsorted(nodes, some)] for some in (choosing, held.nodes))
+        else:
+            first = estimate(model, self.data, choosing)
+            second = np.empty((len(held.nodes), self.codec.width), np.float32)
+            for turn in range(TURNS):
+                part = held.take(np.arange(turn, len(second), TURNS))
+                data = Dataset(self.store, self.codec, self.team, part, self.observed)
+                second[turn::TURNS] = estimate(model, data, part.nodes)
+        return {"choosing": torch.from_numpy(first), "calibrating": torch.from_numpy(second)}
 
     def _summarise(self, snapshots: dict[str, Snapshot]) -> None:
         encoding, names, judge = self.codec.encoding, list(snapshots), self.calibrating
         saved = [snapshot.tensors() for snapshot in snapshots.values()]
-        sound = np.ones((1, len(encoding.columns)), np.float32)
         choosing, calibrating = (
-            [blend(encoding, sound, [tensors[part].numpy()]) for tensors in saved]
+            [encoding.bounded(tensors[part].numpy()) for tensors in saved]
             for part in ("choosing", "calibrating")
         )
         mean = names.index("mean") if "mean" in names else None

@@ -88,6 +88,7 @@ class Judge:
         """
         if not np.isfinite(estimates).all():
             return float("inf")
+        estimates = self.encoding.bounded(estimates)
         ours = (self.cell_weights * self.squares(estimates)).sum(axis=0, dtype=np.float64)
         means = (self.cell_weights * self.mean_squares).sum(axis=0, dtype=np.float64)
         if not (varied := means > 1e-6).any():

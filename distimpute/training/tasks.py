@@ -23,7 +23,6 @@ from distimpute.training.prediction import Prediction
 from distimpute.training.run import RUN_FILE, Job, Run
 
 
-
 def train(
     store: Location,
     run: Location,
