@@ -11,17 +11,19 @@ BATCH_SEEDS, BATCH_SLOTS = 1024, 1 << 20
 
 FOR_WORDS = {
     "hidden": 256,
+    "normalization": "symmetric",
     "self_loop": 0.3,
     "input_dropout": 0.5,
     "learning_rate": 1e-2,
     "table_learning_rate": 5e-2,
-    "dropout": 0.7,
-    "decoder_dropout": 0.5,
+    "dropout": 0.8,
+    "decoder_dropout": 0.7,
     "hide": 0.3,
     "positive_weight": 0.25,
 }
 FOR_TABLES = {
     "hidden": 128,
+    "normalization": "mean",
     "input_dropout": 0.4,
     "learning_rate": 5e-3,
     "table_learning_rate": 2e-3,
@@ -42,7 +44,7 @@ class RitrConfig(Settings):
     table_width: int = Field(64, ge=1, le=4096)
     """Width of the structure encoder's row for each node. Less, if memory is short."""
 
-    normalization: Literal["symmetric", "mean"] = "mean"
+    normalization: Literal["symmetric", "mean"] | None = None
     """The paper's Ã is `symmetric`. With `mean`, each of its rows sums to 1."""
 
     self_loop: float | None = Field(None, gt=0)
@@ -115,7 +117,7 @@ class RitrConfig(Settings):
     """Nodes trained on in a batch. By default all of a small graph, else up to 1,024."""
 
     block: int = Field(256, ge=1)
-    """Seeds come in runs of so many consecutive nodes, which are close in the graph; 1 is random."""
+    """Seeds come in runs of so many consecutive nodes, close in the graph. 1 is at random."""
 
     fan_out: tuple[NonNegativeInt, ...] = Field((3,), max_length=5)
     """Neighbours that each node brings into the halo, hop by hop."""
