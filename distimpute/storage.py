@@ -25,6 +25,7 @@ Location = str | os.PathLike[str]
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _PARTIAL = ".partial-"
+LOCK_PREFIX = ".distimpute-lock"
 _CHUNK_BYTES = 1 << 23
 _STARTED = time.time()
 
@@ -77,9 +78,13 @@ class Folder:
         info = self._info(name)
         return info.size if info.is_file else None
 
-    def names(self) -> list[str]:
-        """The files and folders directly inside, sorted; none if the folder does not exist."""
-        with self._explained("list", ""):
+    def names(self, hidden: bool = False) -> list[str]:
+        """The files and folders directly inside, sorted; none if the folder does not exist.
+
+        Args:
+            hidden: also list locks, and files that are still being written.
+        """
+        with self.explained("list"):
             if self.is_local:
                 path = Path(self.location)
                 found = [child.name for child in path.iterdir()] if path.is_dir() else []
@@ -88,10 +93,12 @@ class Folder:
 
                 selector = FileSelector(self._key(""), allow_not_found=True)
                 found = [info.base_name for info in self._remote[0].get_file_info(selector)]
-        return sorted(name for name in found if not name.startswith(_PARTIAL))
+        return sorted(
+            name for name in found if hidden or not name.startswith((_PARTIAL, LOCK_PREFIX))
+        )
 
     def read_bytes(self, name: str) -> bytes:
-        with self._explained("read", name):
+        with self.explained("read", name):
             if self.is_local:
                 return Path(self.location, name).read_bytes()
             with self._remote[0].open_input_file(self._key(name)) as source:
@@ -104,7 +111,7 @@ class Folder:
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """Yield a local path, with the name's suffix, to be published whole on success."""
-        with self._explained("write", name):
+        with self.explained("write", name):
             if self.is_local:
                 with _replacing(Path(self.location, name)) as path:
                     yield path
@@ -116,7 +123,7 @@ class Folder:
 
     def fetch(self, name: str) -> Path:
         """A local path of the file. The processes of a machine share one copy of a remote one."""
-        with self._explained("read", name):
+        with self.explained("read", name):
             if not self.is_local:
                 return self._download(name)
             path = Path(self.location, name)
@@ -125,7 +132,7 @@ class Folder:
 
     def remove(self, name: str = "") -> None:
         """Remove a file, or a folder with all it holds. What is absent is ignored."""
-        with self._explained("remove", name), suppress(FileNotFoundError):
+        with self.explained("remove", name), suppress(FileNotFoundError):
             if self.is_local:
                 path = Path(self.location, name)
                 if path.is_dir() and not path.is_symlink():
@@ -165,7 +172,7 @@ class Folder:
         return f"{self._remote[1]}/{name}" if name else self._remote[1]
 
     def _info(self, name: str) -> Any:
-        with self._explained("reach", name):
+        with self.explained("reach", name):
             return self._remote[0].get_file_info(self._key(name))
 
     def _upload(self, path: Path, name: str) -> None:
@@ -201,7 +208,8 @@ class Folder:
         return path
 
     @contextmanager
-    def _explained(self, verb: str, name: str) -> Iterator[None]:
+    def explained(self, verb: str, name: str = "") -> Iterator[None]:
+        """Turn what the system says about a failure here into a `UserError`."""
         try:
             yield
         except OSError as error:

@@ -118,7 +118,7 @@ class Store:
     def verify(self) -> None:
         """Read every file, and name all that are damaged."""
         faults = {}
-        with stage("verify", len(self.manifest.files)) as advance:
+        with stage("Verifying", len(self.manifest.files)) as advance:
             for name in self.manifest.files:
                 faults[name] = self._fault(name)
                 advance(1)

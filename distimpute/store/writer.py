@@ -59,12 +59,12 @@ def write_store(location: Location | Folder, source: Source) -> Store:
             f"A store holds from 1 to {MOST_NODES:,}."
         )
     with drafting(folder) as draft, scratch_folder() as scratch:
-        with stage("sort edges") as advance:
+        with stage("Sorting edges") as advance:
             graph = build_adjacency(_counted(source.edges, advance), source.nodes, scratch)
-        with stage("read values", source.nodes) as advance:
+        with stage("Reading values", source.nodes) as advance:
             planes, gap_counts = _spill_values(source, packing, scratch, advance)
         graph_of_row = _write_graphs(draft, source.graph_ids, graph)
-        with stage("renumber", PASSES) as advance:
+        with stage("Renumbering", PASSES) as advance:
             row_of_node = locality_order(graph, graph_of_row, advance)
         node_of_row = np.empty_like(row_of_node)
         node_of_row[row_of_node] = np.arange(source.nodes, dtype=np.int32)
@@ -82,7 +82,7 @@ def write_store(location: Location | Folder, source: Source) -> Store:
                 draft.write(layout.values_file(index), arrays)
             return len(rows)
 
-        with stage("write store", source.nodes) as advance:
+        with stage("Writing the store", source.nodes) as advance:
             for written in map_in_order(write_partition, range(len(partitions))):
                 advance(written)
             degrees = np.diff(graph.offsets).astype(np.int32)[row_of_node]
@@ -119,7 +119,7 @@ def derive_store(
         validation: cells that stay, to be validated on and never to be an input.
     """
     packing, gap_counts = Packing(store.columns), np.zeros(len(store.columns), np.int64)
-    with drafting(Folder(location)) as draft, stage("hide values", store.nodes) as advance:
+    with drafting(Folder(location)) as draft, stage("Hiding values", store.nodes) as advance:
         for index, partition in enumerate(store.partitions):
             blocks = []
             for span in spans(partition, block_rows(len(store.columns))):

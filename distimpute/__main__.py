@@ -1,0 +1,3 @@
+from distimpute.cli.main import main
+
+main()
