@@ -89,7 +89,7 @@ class RayLauncher:
     def connect(self) -> None:
         """Start the private cluster, if this job has one that has not started."""
         if self._private is not None and not ray.is_initialized():
-            with stage("start Ray"):
+            with stage("Starting Ray"):
                 self._private.enter_context(session.connected(None))
 
     def launch(self, work: Callable[[Team], None]) -> None:

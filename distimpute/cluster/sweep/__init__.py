@@ -1,0 +1,1 @@
+"""Sweeps on Ray Tune: a grid of conditions, and a search for hyperparameters within each."""
