@@ -101,7 +101,7 @@ def score_fills(task: Task, fills: Iterable[Fill], classify: bool = False) -> Ou
     test = scorers[Role.TEST]
     scores = test.scores()
     if downstream:
-        with stage("classify"):
+        with stage("Classifying"):
             scores |= downstream.scores(task.seed)
     return Outcome(scores, scorers[Role.VALIDATION].scores(), test.columns())
 
@@ -114,7 +114,9 @@ def _with_stated_errors(outcome: Outcome, run: Run) -> Outcome:
     """Put what the run says of itself beside what the scorer found."""
     # Of words, a run states error rates, which are not what the scorer measures.
     stated = {c.name: c.error for c in run.summary.columns if run.summary.ndcg is None}
-    columns = [column | {"stated_error": stated.get(column["name"])} for column in outcome.columns]
+    columns: list[dict[str, Any]] = [
+        column | {"stated_error": stated.get(column["name"])} for column in outcome.columns
+    ]
     scores = dict(outcome.scores)
     if run.summary.error is not None:
         scores["stated_error"] = run.summary.error

@@ -18,3 +18,4 @@ function update() {
 
 search?.addEventListener("input", () => { limit = page; update(); });
 more?.addEventListener("click", () => { limit *= 4; update(); });
+if (search?.value) update(); // A reload keeps what was typed.

@@ -15,6 +15,7 @@ from distimpute.evaluation.report.columns import ColumnRow, Verdict, column_rows
 from distimpute.evaluation.walks import as_matrix, fill_matrix
 from distimpute.storage import Folder
 from distimpute.store import Store
+from distimpute.tables import describe
 from distimpute.training.run import Run
 
 REPORT_FILE = "report.html"
@@ -79,7 +80,10 @@ class Report:
             "columns": sorted(columns, key=_urgency) if len(columns) > SHOWN_COLUMNS else columns,
             "shown_columns": SHOWN_COLUMNS,
             "hopeless": [c.facts.name for c in columns if c.verdict == Verdict.UNPREDICTABLE],
-            "empty": [c.facts.name for c in columns if c.verdict == Verdict.EMPTY],
+            "empty": [
+                *describe(store)["empty_columns"],
+                *(c.facts.name for c in columns if c.verdict == Verdict.EMPTY),
+            ],
         }
 
 
