@@ -11,7 +11,7 @@ import pyarrow as pa
 from distimpute.api.container import Container, free_name, is_a
 from distimpute.api.edges import edge_table, is_matrix
 from distimpute.tables.keys import fits
-from distimpute.tables.names import match_column, usual_id
+from distimpute.tables.names import check_names, match_column, usual_id
 from distimpute.tables.options import TableOptions
 
 INDEX = "index"
@@ -27,6 +27,7 @@ def from_table(
 ) -> Container:
     """A table whose ids are in a column, in its `index`, or are its row numbers."""
     names = table.column_names
+    check_names("the node table", names)
     by_position = is_matrix(edges)
     edges, options = edge_table(edges, len(table), options)
     is_numbered = index is None or by_position

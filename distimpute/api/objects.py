@@ -26,6 +26,8 @@ def to_arrow(cells: Sequence[Any]) -> pa.Array:
 
 
 def _plain(cell: Any) -> Any:
+    if type(cell) is tuple:
+        return tuple(map(_plain, cell))
     is_array = isinstance(cell, np.ndarray | np.generic) or is_a(cell, "torch", "Tensor")
     return cell.tolist() if is_array else cell
 

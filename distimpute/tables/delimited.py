@@ -1,5 +1,6 @@
 """Text files with separators, read and written as strings so that cells stay as typed."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -7,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+import pyarrow.csv as pacsv
 
 from distimpute.errors import UserError
 from distimpute.tables.files import File
@@ -22,7 +23,12 @@ _NO_SEPARATOR = "\x1f"
 def read_text(file: File, layout: Layout, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
     """The rows of a file. Empty cells are null."""
     if layout.separator != SPACES or _has_quotes(file, layout):
-        yield from _read_cells(file, layout, names, layout.separator)
+        checked = False
+        for batch in _read_cells(file, layout, names, layout.separator):
+            if not checked and any(map(_has_line_ends, batch.columns)):
+                _check_quotes(file, layout)
+                checked = True
+            yield batch
         return
     for batch in _read_cells(file, layout, ["line"], _NO_SEPARATOR):
         lines = pc.ascii_trim_whitespace(batch["line"])
@@ -42,6 +48,32 @@ def _has_quotes(file: File, layout: Layout) -> bool:
     with file.open_text(layout.encoding) as text:
         lines = islice(text, layout.lines_above, layout.lines_above + 1000)
         return not layout.dictionaries and any('"' in line for line in lines)
+
+
+def _has_line_ends(cells: pa.Array) -> bool:
+    text = bytes(cells.buffers()[2] or b"")
+    return b"\n" in text or b"\r" in text
+
+
+def _check_quotes(file: File, layout: Layout) -> None:
+    """Arrow lets a stray quote swallow the lines below it."""
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
+    with file.open_text(layout.encoding) as text:
+        lines = islice(text, layout.lines_above, None)
+        reader = csv.reader(lines, delimiter=layout.separator, strict=True)
+        while True:
+            start = reader.line_num + 1
+            try:
+                next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                if reader.line_num > start:
+                    raise UserError(
+                        f"line {layout.lines_above + start:,} of {file} opens a quote that does "
+                        'not close at the end of a cell.\nClose it, and write "" for a quote '
+                        "inside quotes."
+                    ) from None
 
 
 def _split_lines(
@@ -64,9 +96,9 @@ def _split_lines(
 def _read_cells(
     file: File, layout: Layout, names: Sequence[str], separator: str
 ) -> Iterator[pa.RecordBatch]:
-    ragged: list[csv.InvalidRow] = []
+    ragged: list[pacsv.InvalidRow] = []
 
-    def judge(row: csv.InvalidRow) -> str:
+    def judge(row: pacsv.InvalidRow) -> str:
         if not row.text.replace(separator, "").strip() or is_comment([row.text], 0):
             return "skip"
         ragged.append(row)
@@ -77,22 +109,22 @@ def _read_cells(
             return
     try:
         with file.open() as stream:
-            yield from csv.open_csv(
+            yield from pacsv.open_csv(
                 stream,
-                csv.ReadOptions(
+                pacsv.ReadOptions(
                     column_names=names,
                     skip_rows=layout.lines_above,
                     encoding="utf8" if layout.encoding == "utf-8" else layout.encoding,
                     block_size=BLOCK_BYTES * (1 + len(names) // 1000),
                     use_threads=False,  # Its threads would call `judge` as the interpreter exits.
                 ),
-                csv.ParseOptions(
+                pacsv.ParseOptions(
                     delimiter=separator,
                     quote_char=separator != _NO_SEPARATOR and '"',
                     newlines_in_values=True,
                     invalid_row_handler=judge,
                 ),
-                csv.ConvertOptions(
+                pacsv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from distimpute.errors import UserError
 from distimpute.tables.files import File
 from distimpute.tables.header import KnownIds, column_names, find_start
 from distimpute.tables.layout import SAMPLE_LINES
-from distimpute.tables.names import find_column, listing
+from distimpute.tables.names import listing, match_column
 from distimpute.tables.options import TableOptions
 from distimpute.telemetry import Notice, emit
 
@@ -41,15 +42,16 @@ def _sheet_rows(file: File, wanted: str | None, usual: str) -> list[list[Any]]:
     try:
         with CalamineWorkbook.from_path(file.path) as book:
             names = book.sheet_names
+            sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
             if wanted is not None:
-                if wanted.lower() not in map(str.lower, names):
+                if match_column(names, wanted) is None:
                     raise UserError(
                         f"{file} has no sheet {wanted!r}.\n"
                         f"Pass --sheet with one of {listing(names)}."
                     )
-                return book.get_sheet_by_name(find_column(names, wanted, "", "")).to_python()
+                return sheet(match_column(names, wanted) or wanted).to_python()
             names = [name for name in names if name.strip().lower() == usual] or names
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: sheet(name) for name in names}
             tables = [name for name in names if min(sheets[name].height, sheets[name].width) > 1]
             chosen = (tables or names)[0]
             if len(tables) > 1:
@@ -64,7 +66,7 @@ def _is_whole(cell: object) -> bool:
 
 
 def _text(cell: Any) -> str:
-    return str(int(cell) if _is_whole(cell) else cell)
+    return f"{cell:.0f}" if _is_whole(cell) else str(cell)
 
 
 def _column(cells: list[Any]) -> pa.Array:

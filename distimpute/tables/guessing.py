@@ -11,7 +11,10 @@ from distimpute.errors import UserError
 from distimpute.tables.spelling import NUMBER_GAPS, WORD_GAPS, Cells, Spelling, without
 
 _SAMPLE = 1000
-_AFFIXES = re.compile(r"[-+−(]?(?P<prefix>[$€£¥₹]\s?)?[-+−\d.,'’\s]*\d(?P<suffix>\s?[%‰$€£¥₹])?\)?")
+_AFFIXES = re.compile(
+    r"[-+−(]?(?P<prefix>[$€£¥₹]\s?)?[-+−\d.,'’\s]*\d"
+    r"(?P<suffix>\s?[%‰$€£¥₹]|\s?°[CF]?|\s[^\W\d]{1,3}(/[^\W\d]{1,3})?)?[-)]?"
+)
 _MARKS = [(".", group) for group in ("", ",")] + [(",", group) for group in ("", ".")]
 _MARKS += [(decimal, group) for decimal in ".," for group in " \u00a0\u202f'’"]
 _SHOWS_DECIMAL = r"^\D{{0,2}}(0{0}\d+|[\d{1}]+{0}(\d{{1,2}}|\d{{4,}})|\d{{4,}}{0}\d+)\s?[%€]?$"
@@ -33,7 +36,7 @@ class Speller:
 
     def guess(self, name: str, cells: Cells, numeric: bool | None = None) -> Spelling:
         """With `numeric` True a word is an error; with False, nothing is."""
-        if not self.nulls and self.decimal != "," and (plain := _plain(cells)):
+        if not self.nulls and (plain := self._plain(cells)):
             return plain if numeric or not _has_leading_zeros(cells, plain) else Spelling()
         trimmed = pc.utf8_trim_whitespace(cells)
         gaps = self._gaps_in(trimmed, NUMBER_GAPS)
@@ -56,6 +59,11 @@ class Speller:
         is_gap = "NA" in self._gaps_in(distinct, NUMBER_GAPS) and 2 * codes < len(others)
         return Spelling(gaps=(*gaps, "NA") if is_gap else gaps)
 
+    def _plain(self, cells: Cells) -> Spelling | None:
+        """Beside decimal commas, the point in `1.234` separates thousands."""
+        plain = _plain(cells)
+        return None if plain and plain.type == "number" and self.decimal == "," else plain
+
     def _gaps_in(self, trimmed: Cells, usual: frozenset[str]) -> tuple[str, ...]:
         longest = max(len(gap.encode()) for gap in (*usual, *self.nulls))
         short = pc.unique(trimmed.filter(pc.less_equal(pc.binary_length(trimmed), longest)))
@@ -65,7 +73,7 @@ class Speller:
         return tuple(sorted(short.filter(pc.or_(is_usual, is_named)).to_pylist()))
 
     def _numbers(self, name: str, values: Cells, numeric: bool | None) -> Spelling | None:
-        if self.decimal != "," and (plain := _plain(values)):
+        if plain := self._plain(values):
             return plain
         sample = values[:_SAMPLE]
         if not _all_match(sample, r"\d|(?i:inf)"):

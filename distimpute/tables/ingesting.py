@@ -44,7 +44,7 @@ def ingest(
     if not isinstance(edges, pa.Table):
         Input(edges, options)  # A wrong path is refused before the long work.
     with scratch_folder() as scratch:
-        with stage("read nodes") as advance:
+        with stage("Reading nodes") as advance:
             rows = spool(source, scratch / ROWS_FILE, advance)
         if not len(rows) or not rows.num_columns:
             raise UserError(f"{source.name} has no rows.\nGive a table with a row for each node.")
@@ -56,11 +56,11 @@ def ingest(
         separator = source.layout and source.layout.separator
         decimal = options.decimal or decimal_mark(rows, untyped, separator)
         judge = make_judge(source.name, options.null, decimal, untyped, like)
-        with stage("read columns"):
+        with stage("Looking at columns"):
             attributes = choose_attributes(rows, judge, key.name, named, like)
         if not attributes.columns:
             raise _nothing_to_fill(source.name, attributes.passed)
-        with stage("read edges") as advance:
+        with stage("Reading edges") as advance:
             numbered = number_edges(edge_list, key.ids, key.by_graph, scratch, advance)
 
         total = len(rows) + len(numbered.unlisted)

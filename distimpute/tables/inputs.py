@@ -1,6 +1,5 @@
 """A user's table as a stream of Arrow batches, whatever it is kept in."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
@@ -18,7 +17,7 @@ from distimpute.tables.files import File, Format, find_files
 from distimpute.tables.header import KnownIds
 from distimpute.tables.jsonlines import open_json
 from distimpute.tables.layout import Layout, sniff
-from distimpute.tables.names import listing
+from distimpute.tables.names import check_names, listing
 from distimpute.tables.options import TableOptions
 
 Table = Location | pa.Table
@@ -52,7 +51,7 @@ class Input:
     def batches(self) -> Iterator[pa.RecordBatch]:
         """At least one for each part, though it may be empty. Parts may differ in their types."""
         if isinstance(self._table, pa.Table):
-            _check_names(self.name, self._table.column_names)
+            check_names(self.name, self._table.column_names)
             yield from _at_least_one(self._table.to_batches(), self._table.schema)
             return
         names: list[str] = []
@@ -62,7 +61,7 @@ class Input:
                     batch = self._with_partition(batch, file)
                     if not names:
                         names = batch.schema.names
-                        _check_names(file.name, names)
+                        check_names(file.name, names)
                     yield self._in_order(batch, names, file)
 
     def _in_order(self, batch: pa.RecordBatch, names: list[str], file: File) -> pa.RecordBatch:
@@ -92,7 +91,7 @@ class Input:
                 layout, names = sniff(file, self._options, self._known)
                 if layout.dictionaries:
                     names = ["source", "target", *dictionary_keys(file, layout)]
-                _check_names(file.name, names)
+                check_names(file.name, names)
                 self.layout = self.layout or layout
                 self.untyped.update(names)
                 schema = pa.schema(dict.fromkeys(names, pa.string()))
@@ -109,9 +108,10 @@ class Input:
                     batches = map(reader.get_batch, range(count)) if is_file else reader
                     yield from _at_least_one(batches, reader.schema)
             case Format.JSON:
-                with open_json(file, self._options.encoding) as (reader, mixed):
+                with open_json(file, self._options.encoding) as (blocks, mixed):
                     self.untyped.update(mixed)
-                    yield from _at_least_one(reader, reader.schema)
+                    for block in blocks:
+                        yield from _at_least_one(block.to_batches(), block.schema)
             case Format.EXCEL:
                 table = read_sheet(file, self._options, self._known)
                 self.untyped.update(f.name for f in table.schema if f.type == pa.string())
@@ -141,14 +141,6 @@ def _at_least_one(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Itera
         yield batch
     if empty:
         yield pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
-
-
-def _check_names(table: str, names: list[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(
-            f"{table} has more than one column named {listing(repeated)}.\n"
-            "Rename them. If its first row is not a header, pass --no-header."
-        )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Deciding what each column of a node table is: numbers, flags, categories, or none of them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -103,14 +104,28 @@ class Judge:
                 return "dates"
             mostly_distinct = 2 * len(distinct) > len(observed) >= 40
             if mostly_distinct or len(distinct) > max(0.9 * len(observed), 7):
-                return "free text or ids"
+                is_digits = pc.all(pc.match_substring_regex(distinct, r"^-?\d+$")).as_py()
+                return (
+                    "digits kept as text; --numeric fills them" if is_digits else "free text or ids"
+                )
         if len(distinct) > MOST_CATEGORIES:
             return f"over {MOST_CATEGORIES:,} distinct values"
         categories = tuple(sorted(distinct.to_pylist()))
-        if doubtful := [word for word in categories if word.strip().lower() in NUMBER_GAPS]:
-            text = f"Column {name!r}: took {listing(doubtful)} for a category. If it marks gaps, "
-            emit(Notice(f"{text}pass --null {doubtful[0]!r}."))
+        _mention_doubts(name, categories)
         return [Column(name, Kind.CATEGORICAL, categories)]
+
+
+def _mention_doubts(name: str, categories: Sequence[str]) -> None:
+    """Only the user knows whether `NA` is Namibia, and whether `M` and `m` are one thing."""
+    if doubtful := [word for word in categories if word.strip().lower() in NUMBER_GAPS]:
+        text = f"Column {name!r}: took {listing(doubtful)} for a category. If it marks gaps, "
+        emit(Notice(f"{text}pass --null {doubtful[0]!r}."))
+    firsts: dict[str, str] = {}
+    for word in categories:
+        folded = unicodedata.normalize("NFKC", word).casefold().strip().rstrip(".")
+        if folded and (first := firsts.setdefault(folded, word)) != word:
+            emit(Notice(f"Column {name!r}: took {first!r} and {word!r} for two categories."))
+            return
 
 
 def _is_measured(field: Field, cells: Cells, forced: Kind | None) -> bool:

@@ -42,7 +42,7 @@ class Layout:
 def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[Layout, list[str]]:
     """The layout of a file, and its columns' names. `known` is given for an edge list."""
     lines = _first_lines(file, options.encoding)
-    if any("\0" in line for line in lines[:2]):
+    if lines and 10 * lines[0].count("\0") > len(lines[0]):
         raise UserError(
             f"{file} is not {options.encoding} text: it starts with NUL bytes.\nIf it is text, "
             "pass its --encoding (such as utf-16). If not, give it the suffix of its format."
@@ -129,7 +129,9 @@ def _choose_separator(lines: Sequence[str]) -> str:
             width, share = _usual_width(_split(lines, separator)[0])
             if width > 1:
                 shares[separator] = share
-    if shares and max(shares.values()) >= 0.5:
-        return max(shares, key=shares.__getitem__)
-    width, share = _usual_width(_split(lines, SPACES)[0])
-    return SPACES if width > 1 and share > 0.8 else max(shares, key=shares.__getitem__, default=",")
+    best = max(shares, key=shares.__getitem__, default=",")
+    if shares.get(best, 0) < (1 if best == "\t" else 0.5):
+        width, share = _usual_width(_split(lines, SPACES)[0])
+        if width > 1 and share > max(0.8, shares.get(best, 0)):
+            return SPACES
+    return best

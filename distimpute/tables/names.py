@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from distimpute.errors import UserError
@@ -82,6 +83,14 @@ def find_column(names: Sequence[str], wanted: str, option: str, table: str) -> s
         f"{table} has no column {wanted!r}, which {option} names.\n"
         f"{cure}Its columns are {listing(names)}."
     )
+
+
+def check_names(table: str, names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(
+            f"{table} has more than one column named {listing(repeated)}.\n"
+            "Rename them. If that row of a file is not a header, pass --no-header."
+        )
 
 
 def listing(items: Sequence[object], most: int = 15) -> str:

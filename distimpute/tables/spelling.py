@@ -75,7 +75,7 @@ class Spelling:
             cells = pc.replace_substring(cells, mark, "")
         cells = pc.replace_substring(cells, self.decimal, ".")
         cells = pc.replace_substring_regex(cells, r"^\+|[\s\pZ)]", "")
-        return pc.replace_substring_regex(cells, r"^[−(]", "-")
+        return pc.replace_substring_regex(cells, r"^(?:[−(](.*)|(.*)-)$", r"-\1\2")
 
     def write(self, values: pa.Array) -> pa.Array:
         """Text that `read` turns back into these values."""
@@ -102,7 +102,7 @@ class Spelling:
         digits = rf"({whole}({_literal(self.decimal)}\d*)?([eE][-+]?\d+)?|(?i:inf|infinity))"
         prefix, suffix = (f"({_literal(mark.strip())})?" for mark in (self.prefix, self.suffix))
         number = rf"{prefix}[\s\pZ]?[-+−]?{digits}[\s\pZ]?{suffix}"
-        return rf"^([-+−]?{number}|\({number}\))$"
+        return rf"^([-+−]?{number}|\({number}\)|{number}-)$"
 
 
 def without(cells: Cells, gaps: tuple[str, ...]) -> Cells:

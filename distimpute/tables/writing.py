@@ -57,7 +57,7 @@ def write_filled(
     writers: dict[str, Write] = {}
     schemas: dict[str, pa.Schema] = {}
     filled = 0
-    with ExitStack() as stack, stage("write", len(table.rows)) as advance:
+    with ExitStack() as stack, stage("Writing", len(table.rows)) as advance:
 
         def write(blocks: dict[str, pa.Table]) -> None:
             for role, block in blocks.items():
