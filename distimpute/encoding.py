@@ -13,11 +13,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from distimpute.columns import Column, Kind, Values, count_kinds
+from distimpute.kernels import kernel
 
 MOST_INTEGER_LEVELS = 32
 ROWS_PER_INTEGER_LEVEL = 4
 MOST_INTEGER_CHOICES = 64
-FARTHEST_STANDARD_SCORE = 1e4
+FARTHEST_STANDARD_SCORE = 5e3
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,22 @@ def _pooled(moments: np.ndarray) -> tuple[np.ndarray, ...]:
     return (mean * unit).clip(low, high), np.where(deviation > 0, deviation, 1.0), low, high
 
 
+@kernel
+def _encode(
+    numbers: np.ndarray, centre: np.ndarray, scale: np.ndarray, flags: np.ndarray, cells: np.ndarray
+) -> None:
+    limit, count = FARTHEST_STANDARD_SCORE, numbers.shape[1]
+    for row in range(len(cells)):
+        for column in range(count):
+            # Halves first, so that no difference overflows.
+            score = (numbers[row, column] / 2 - centre[column] / 2) / scale[column]
+            score = limit if score > limit else -limit if score < -limit else score
+            cells[row, column] = 2 * score
+        for column in range(flags.shape[1]):
+            flag = flags[row, column]
+            cells[row, count + column] = np.float32(flag if flag >= 0 else np.nan)
+
+
 class Encoding:
     """The layout of cells and slots for some columns, and the way in and out of it.
 
@@ -165,12 +182,9 @@ class Encoding:
         """Encode rows. A category that has no level, and any value of an empty column, is a gap."""
         statistics, plain = self.statistics, self._plain
         cells = np.empty((len(values), len(self.columns)), np.float32)
-        numbers = values.numbers[:, plain] if len(self.coded) else values.numbers
-        with np.errstate(over="ignore"):  # Halves first, so that no difference overflows.
-            scores = (numbers * 0.5 - statistics.centre[plain] * 0.5) / statistics.scale[plain]
-            limit = FARTHEST_STANDARD_SCORE / 2
-            np.multiply(scores.clip(-limit, limit, out=scores), 2, out=cells[:, self.numbers])
-        cells[:, self.flags] = np.array([0, 1, np.nan], np.float32).take(values.flags, mode="wrap")
+        numbers = np.ascontiguousarray(values.numbers[:, plain] if len(self.coded) else values.numbers)
+        flags = np.ascontiguousarray(values.flags)
+        _encode(numbers, statistics.centre[plain], statistics.scale[plain], flags, cells)
         given = [*values.numbers.T[self.coded], *values.codes.T]
         for place, raw in enumerate(given, self.choices.start):
             if len(levels := self._levels(self.order[place])):
