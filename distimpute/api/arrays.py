@@ -31,7 +31,9 @@ def from_array(
         )
     matrix = array.reshape(len(array), -1)
     data = transposed(np.ma.getdata(matrix))
-    masks = transposed(matrix.mask) if np.ma.is_masked(matrix) else [None] * len(data)
+    masks = (
+        transposed(np.ma.getmaskarray(matrix)) if np.ma.is_masked(matrix) else [None] * len(data)
+    )
     columns = {str(i): pa.array(cells, mask=masks[i]) for i, cells in enumerate(data)}
     keys = {ID: np.arange(len(matrix))} | ({} if graphs is None else {GRAPH: graphs})
     edges, options = edge_table(edges, len(matrix), options)

@@ -11,10 +11,8 @@ import pyarrow as pa
 from distimpute.api.container import Container, free_name, is_a
 from distimpute.api.edges import edge_table, is_matrix
 from distimpute.tables.keys import fits
-from distimpute.tables.names import check_names, match_column, usual_id
+from distimpute.tables.names import ROW_NUMBERS, check_names, match_column, usual_id
 from distimpute.tables.options import TableOptions
-
-INDEX = "index"
 
 
 def from_table(
@@ -32,12 +30,14 @@ def from_table(
     edges, options = edge_table(edges, len(table), options)
     is_numbered = index is None or by_position
     ids = pa.array(np.arange(len(table))) if is_numbered else index
-    name = free_name(INDEX if index_name is None else index_name, names)
+    name = free_name(ROW_NUMBERS if index_name is None else index_name, names)
     usual = usual_id(names)
     if by_position:
         uses_index = True
     elif options.id is not None:
-        uses_index = options.id in (INDEX, index_name) and match_column(names, options.id) is None
+        uses_index = (
+            options.id in (ROW_NUMBERS, index_name) and match_column(names, options.id) is None
+        )
     elif not names or not len(table) or (usual is not None and is_numbered):
         uses_index = not names
     else:

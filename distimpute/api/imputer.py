@@ -76,7 +76,7 @@ class Imputer(Parameters):
 
     def fit_transform(self, nodes: T, edges: Any = None) -> T:
         """As `fit` and then `transform`, but the graph is read once."""
-        return self._fit(nodes, edges, fills=True)  # type: ignore[no-any-return]
+        return self._fit(nodes, edges, fills=True)
 
     def transform(self, nodes: T, edges: Any = None) -> T:
         """Fill this graph or a new one, with no training. Columns are found by name."""
@@ -92,7 +92,7 @@ class Imputer(Parameters):
             fills = tasks.fill(
                 store.location, run.location, None, self.intervals, runner.launch, self.gpu
             )
-            return self._filled(graph, store, fills)  # type: ignore[no-any-return]
+            return self._filled(graph, store, fills)
 
     @property
     def scores_(self) -> Scores:

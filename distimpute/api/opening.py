@@ -1,6 +1,7 @@
 """Telling containers apart."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ def open_container(nodes: Any, edges: Any, options: TableOptions) -> Container:
     if isinstance(nodes, np.ndarray) or is_a(nodes, "torch", "Tensor"):
         return from_array(nodes, edges, options)
     listed = list(nodes) if isinstance(nodes, list | tuple) or is_a(nodes, _PYG, "Dataset") else []
+    reader: Callable[[Any, TableOptions], Container]
     if listed and all(is_a(data, _PYG, "Data") for data in listed):
         reader, nodes = from_pyg_list, listed
     elif is_a(nodes, _PYG, "Data"):

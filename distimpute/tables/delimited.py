@@ -122,6 +122,7 @@ def _read_cells(
                     delimiter=separator,
                     quote_char=separator != _NO_SEPARATOR and '"',
                     newlines_in_values=True,
+                    ignore_empty_lines=len(names) > 1,  # In one column, they are gaps.
                     invalid_row_handler=judge,
                 ),
                 pacsv.ConvertOptions(

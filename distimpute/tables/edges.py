@@ -46,7 +46,8 @@ class EdgeList:
                 self.head = next(self._batches)
         self.ends: list[str] = []
         self.guessed = False
-        self._weight = self.graph = None
+        self._weight: str | None = None
+        self.graph: str | None = None
         if len(self.head):
             self._choose_columns(self.head.schema.names)
 
@@ -100,7 +101,7 @@ class EdgeList:
             return None
         values = decoded(block[self._weight])
         if is_text(values.type):
-            separator = self._input.layout and self._input.layout.separator
+            separator = self._input.separator
             mark = decimal_mark(pa.table({"": values[:9999].cast(pa.string())}), [""], separator)
             speller = Speller(self.name, decimal=self._options.decimal or mark)
             values = speller.guess(self._weight, values, numeric=True).read(values)

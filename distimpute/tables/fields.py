@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ class Field:
     @classmethod
     def from_note(cls, note: Mapping[str, Any]) -> "Field":
         spelling = Spelling(**_tupled(note["spelling"])) if "spelling" in note else None
-        return cls(**_tupled(note) | {"spelling": spelling})
+        return replace(cls(**_tupled(note)), spelling=spelling)
 
 
 def _unusual(item: Any) -> dict[str, Any]:

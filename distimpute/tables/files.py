@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -29,6 +30,7 @@ _SUFFIXES = {
 }
 FORMATS = {suffix: format for format, listed in _SUFFIXES.items() for suffix in listed.split()}
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 _SIGNATURES = {b"PAR1": Format.PARQUET, b"ARROW1": Format.ARROW, b'{"': Format.JSON}
 
 
@@ -60,6 +62,12 @@ class File:
 
     def open_text(self, encoding: str) -> io.TextIOWrapper:
         return io.TextIOWrapper(self.open(), encoding=encoding, newline="")
+
+    def partition(self, table: Location) -> dict[str, str | None]:
+        """The cells that a partitioned table keeps in folder names, such as `year=2024`."""
+        below = str(self.folder).removeprefix(str(split(table)[0]))
+        steps = (unquote(step).partition("=") for step in below.replace("\\", "/").split("/"))
+        return {name: None if cell == _HIVE_GAP else cell for name, mark, cell in steps if mark}
 
     @property
     def format(self) -> Format:

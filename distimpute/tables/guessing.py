@@ -106,6 +106,8 @@ class Speller:
             return
         counts = {style: pc.sum(_is_number(sample, style)).as_py() for style in _styles(sample)}
         style = max(counts, key=counts.__getitem__)
+        if not numeric and counts[style] < len(sample) / 2:
+            return
         distinct = pc.unique(values)
         fits = _is_number(distinct, style)
         numbers, strays = distinct.filter(fits), distinct.filter(pc.invert(fits))
@@ -144,8 +146,8 @@ def _plain(cells: Cells) -> Spelling | None:
             continue
         if spelling.type == "integer":  # Arrow reads 0x1F as a number; users mean a code.
             return None if pc.any(pc.starts_with(cells, "0x")).as_py() else spelling
-        # Whole numbers that do not fit 64 bits are not measurements.
-        return None if _all_match(cells, r"^-?\d+$") else spelling
+        # Here whole numbers have NaN among them, or are too long to be measurements.
+        return None if _all_match(cells, r"^-?(\d+|(?i:nan))$") else spelling
     return None
 
 

@@ -49,6 +49,8 @@ def find_start(
         if found is not None:
             return Start(found + 1, found)
     first = next((i for i in lines if len(rows[i]) > 1 or width == 1), lines[0])
+    while first and len(rows[first - 1]) == width and not any(rows[first - 1]):
+        first -= 1  # Where ids are positions, a row of gaps is a node.
     above = rows[first - 1] if first else ()
     commented = is_comment(above, width) and len(above) == width and all(above)
     return Start(first, first - 1 if commented and header is not False else None)

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from distimpute.errors import UserError
 from distimpute.tables.fields import decoded, is_text, whole_array
+from distimpute.tables.names import ROW_NUMBERS
 from distimpute.tables.spelling import Cells
 
+BY_POSITION = f" If the edges name rows by position from 0, pass --id {ROW_NUMBERS}."
 _DENSE = 16
 """A look-up table may have this many entries for each id."""
 
@@ -132,12 +134,12 @@ class Ids:
             row = pc.index(self.keys.is_null(), True).as_py() + 1
             return UserError(
                 f"row {row:,} has no id in {place}.\n"
-                "Give the row an id or remove it, or name another column with --id."
+                "Give the row an id or remove it, or name another column with --id." + BY_POSITION
             )
         firsts = pc.index_in(self.keys, self.keys).to_numpy()
         repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
         return UserError(
             f"{place} has duplicate ids: {self.keys[repeats[0]].as_py()!r} is in rows "
             f"{firsts[repeats[0]] + 1:,} and {repeats[0] + 1:,} ({len(repeats):,} repeated in all)."
-            "\nKeep one row for each node, or name the column of ids with --id."
+            "\nKeep one row for each node, or name the column of ids with --id." + BY_POSITION
         )

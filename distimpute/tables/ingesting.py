@@ -19,7 +19,7 @@ from distimpute.tables.ids import Ids, as_text
 from distimpute.tables.inputs import Input, Table, content_digest
 from distimpute.tables.keys import Key, check_key, id_column
 from distimpute.tables.kinds import EMPTY, Judge
-from distimpute.tables.names import listing, match_column
+from distimpute.tables.names import ROW_NUMBERS, listing, match_column
 from distimpute.tables.options import TableOptions
 from distimpute.tables.rows import ROWS_FILE, UNLISTED_FILE, spool
 from distimpute.tables.spelling import Cells
@@ -43,9 +43,10 @@ def ingest(
     source = Input(nodes, options)
     if not isinstance(edges, pa.Table):
         Input(edges, options)  # A wrong path is refused before the long work.
+    asked = options.id, None if like is None or options.id else like.notes["id"]
     with scratch_folder() as scratch:
         with stage("Reading nodes") as advance:
-            rows = spool(source, scratch / ROWS_FILE, advance)
+            rows, numbered_rows = spool(source, scratch / ROWS_FILE, advance, ROW_NUMBERS in asked)
         if not len(rows) or not rows.num_columns:
             raise UserError(f"{source.name} has no rows.\nGive a table with a row for each node.")
         named = named_columns(rows.column_names, options, source.name, lenient=like is not None)
@@ -53,8 +54,7 @@ def ingest(
         key, edge_list = _find_key(rows, source.name, edges, options, graph, named, like)
 
         untyped = [f.name for f in rows.schema if f.name in source.untyped and f.type == "string"]
-        separator = source.layout and source.layout.separator
-        decimal = options.decimal or decimal_mark(rows, untyped, separator)
+        decimal = options.decimal or decimal_mark(rows, untyped, source.separator)
         judge = make_judge(source.name, options.null, decimal, untyped, like)
         with stage("Looking at columns"):
             attributes = choose_attributes(rows, judge, key.name, named, like)
@@ -78,6 +78,7 @@ def ingest(
             "table": source.name,
             "rows": len(rows),
             "id": key.name,
+            "numbered": numbered_rows,
             "label": label,
             "named": named,
             "null": judge.speller.nulls,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +20,7 @@ from distimpute.tables.layout import Layout, sniff
 from distimpute.tables.names import check_names, listing
 from distimpute.tables.options import TableOptions
 
-Table = Location | pa.Table
+Table: TypeAlias = Location | pa.Table
 """A file, a folder or glob of parts, or a table in memory."""
 
 
@@ -47,6 +47,10 @@ class Input:
             self.name = "the node table" if known is None else "the edge list"
         else:
             self.name, self._files = split(table)[1], find_files(table)
+
+    @property
+    def separator(self) -> str | None:
+        return None if self.layout is None else self.layout.separator
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """At least one for each part, though it may be empty. Parts may differ in their types."""
@@ -75,13 +79,9 @@ class Input:
         return batch.select(names)
 
     def _with_partition(self, batch: pa.RecordBatch, file: File) -> pa.RecordBatch:
-        """Add the columns that a partitioned table keeps in folder names, such as `year=2024`."""
-        root = str(split(self._table)[0]).rstrip("/")
-        steps = str(file.folder).removeprefix(root).replace("\\", "/").split("/")
-        for name, mark, value in (unquote(step).partition("=") for step in steps):
-            if mark and name not in batch.schema.names:
-                cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, "string")
-                batch = batch.append_column(name, pa.repeat(cell, len(batch)))
+        for name, value in file.partition(self._table).items():
+            if name not in batch.schema.names:
+                batch = batch.append_column(name, pa.repeat(pa.scalar(value, "string"), len(batch)))
                 self.untyped.add(name)
         return batch
 
@@ -129,8 +129,7 @@ def content_digest(table: Table) -> str:
                 digest.update(sink.getvalue())
         return digest.hexdigest()
     for file in find_files(table):
-        partitions = [step for step in str(file.folder).split("/") if "=" in step]
-        digest.update(f"{file.format} {partitions} {checksum(file.path)}".encode())
+        digest.update(f"{file.format} {file.partition(table)} {checksum(file.path)}".encode())
     return digest.hexdigest()
 
 

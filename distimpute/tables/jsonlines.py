@@ -16,6 +16,7 @@ from distimpute.storage import scratch_folder
 from distimpute.tables.files import File
 
 BLOCK_CHARACTERS = 1 << 24
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _SIMPLE_TYPES = {pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string()}
 
 
@@ -28,7 +29,7 @@ def open_json(file: File, encoding: str) -> Iterator[tuple[Iterator[pa.Table], s
     mixed: set[str] = set()
     types: dict[str, set[pa.DataType]] = defaultdict(set)
     with scratch_folder() as scratch:
-        paths = []
+        paths: list[str] = []
         for block in _blocks(file, "utf-8-sig" if encoding == "utf-8" else encoding, mixed):
             paths.append(str(scratch / str(len(paths))))
             with pa.ipc.new_stream(paths[-1], block.schema) as writer:
@@ -41,7 +42,7 @@ def open_json(file: File, encoding: str) -> Iterator[tuple[Iterator[pa.Table], s
 
 
 def json_text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return _ENCODER.encode(value)
 
 
 def _blocks(file: File, encoding: str, mixed: set[str]) -> Iterator[pa.Table]:

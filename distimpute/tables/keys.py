@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from distimpute.errors import UserError
 from distimpute.tables.edges import EdgeList, is_gap
 from distimpute.tables.fields import decoded, is_number, is_text
-from distimpute.tables.ids import Ids, as_text, scoped
+from distimpute.tables.ids import BY_POSITION, Ids, as_text, scoped
 from distimpute.tables.inputs import Table
-from distimpute.tables.names import find_column, listing, unnamed, usual_id
+from distimpute.tables.names import ROW_NUMBERS, find_column, listing, unnamed, usual_id
 from distimpute.tables.options import TableOptions
 from distimpute.tables.spelling import Cells
 from distimpute.telemetry import Notice, emit
@@ -20,7 +20,7 @@ from distimpute.telemetry import Notice, emit
 SAMPLE_EDGES = 100_000
 MOST_CANDIDATES = 50
 TOTAL_WORDS = ("total", "totals", "grand total", "sum", "average", "mean")
-ROW_NUMBER_NAMES = (unnamed(0), "", "index", "Unnamed: 0")
+ROW_NUMBER_NAMES = (unnamed(0), "", ROW_NUMBERS, "Unnamed: 0")
 
 
 @dataclass(frozen=True)
@@ -182,6 +182,7 @@ def _judge_few_matches(table: str, key: Key, edges: EdgeList, match: _Match, gue
         raise UserError(
             f"{complaint}\nIts ends, in {listing(edges.ends)}, look like {first!r}, and the ids "
             f"like {key.ids.keys[0].as_py()!r}. Name the right columns with --id, --edge-source "
-            "and --edge-target." + f" If they are right, pass --id {key.name}." * bool(match.share)
+            "and --edge-target."
+            + (f" If they are right, pass --id {key.name}." if match.share else BY_POSITION)
         )
     emit(Notice(complaint))

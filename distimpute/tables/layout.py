@@ -65,6 +65,9 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
     for row in rows[: start.data if start.header is None else start.header]:
         if any(row) and not is_comment(row, width):
             emit(Notice(f"{file}: skipped {' '.join(row).strip()[:60]!r} above the table."))
+    if header is None and options.header is None and known is None and start.data < len(rows):
+        text = f"{file} seems to have no header, so its columns are column1, column2 and so on."
+        emit(Notice(f"{text} If its first row names them, pass --header."))
     line_end = re.search(r"\r\n?|\n", "".join(line[-2:] for line in lines))
     layout = Layout(
         separator=separator,

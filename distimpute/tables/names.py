@@ -24,6 +24,8 @@ END_NAMES = (
     ("head", "tail"),
     ("u", "v"),
 )
+ROW_NUMBERS = "index"
+"""As the id of a table that has no such column: the rows' positions, from 0."""
 _END_WORDS = {word for pair in END_NAMES for word in pair if len(word) > 1}
 
 

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from distimpute.errors import UserError
@@ -187,6 +188,7 @@ def _json_writer(sink: pa.NativeFile, as_array: bool) -> Iterator[Write]:
 
     def write(block: pa.Table) -> None:
         nonlocal before
+        block = pa.table([*map(_nan_as_null, block.columns)], names=block.column_names)
         for batch in block.to_batches(max(100_000 // block.num_columns, 1)):
             for row in batch.to_pylist():
                 sink.write((before + json_text(row)).encode())
@@ -194,6 +196,12 @@ def _json_writer(sink: pa.NativeFile, as_array: bool) -> Iterator[Write]:
 
     yield write
     sink.write(b"\n]\n" if as_array else b"\n")
+
+
+def _nan_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_floating(cells.type):
+        return cells
+    return pc.if_else(cells.is_null(nan_is_null=True), None, decoded(cells))
 
 
 def _flat(cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:

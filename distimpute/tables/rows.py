@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
 from distimpute.tables.inputs import Input
+from distimpute.tables.names import ROW_NUMBERS, match_column
 
 ROWS_FILE = "rows.arrows"
 UNLISTED_FILE = "unlisted.arrows"
@@ -16,8 +18,15 @@ UNLISTED_FILE = "unlisted.arrows"
 MOST_COLUMNS = 100_000
 
 
-def spool(source: Input, path: Path, advance: Callable[[int], None]) -> pa.Table:
-    """Copy a table to `path`, less its empty rows, and map it from there."""
+def spool(
+    source: Input, path: Path, advance: Callable[[int], None], wants_index: bool
+) -> tuple[pa.Table, bool]:
+    """Copy a table to `path`, less its empty rows, and map it from there.
+
+    With `wants_index`, a table that has no index column gets its row numbers as a last one, and
+    keeps its empty rows, which are nodes. The second result says whether that happened.
+    """
+    numbered, count = False, 0
     with pa.OSFile(str(path), "wb") as sink:
         for schema, batches in groupby(source.batches(), lambda batch: batch.schema):
             if len(schema) > MOST_COLUMNS:
@@ -25,12 +34,17 @@ def spool(source: Input, path: Path, advance: Callable[[int], None]) -> pa.Table
                     f"{source.name} has {len(schema):,} columns, and the most is {MOST_COLUMNS:,}."
                     "\nLeave some out, or fill them in groups."
                 )
-            with pa.ipc.new_stream(sink, schema) as writer:
+            numbered = wants_index and match_column(schema.names, ROW_NUMBERS) is None
+            index = pa.field(ROW_NUMBERS, pa.int64())
+            with pa.ipc.new_stream(sink, schema.append(index) if numbered else schema) as writer:
                 for batch in batches:
+                    if numbered:
+                        numbers = pa.array(np.arange(count, count := count + len(batch)))
+                        batch = batch.append_column(index, numbers)
                     writer.write(_without_empty_rows(batch) if source.untyped else batch)
                     advance(len(batch))
     try:
-        return map_rows(path)
+        return map_rows(path), numbered
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise UserError(
             f"the parts of {source.name} differ in their types: {error}.\n"

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,7 +28,7 @@ NUMBER_GAPS = WORD_GAPS | {
     ),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 _TYPES = {"integer": pa.int64(), "number": pa.float64(), "flag": pa.bool_()}
 
 

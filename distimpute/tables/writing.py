@@ -106,11 +106,14 @@ class _Original:
     ) -> None:
         notes = store.notes
         self.rows, self._key = map_rows(store.attachment(ROWS_FILE)), notes["id"]
+        self._numbered = notes.get("numbered", False)
         fields = {name: Field.from_note(note) for name, note in notes["fields"].items()}
         if add_nodes and store.nodes > len(self.rows):
             self.rows = _with_unlisted(self.rows, store)
             untyped = self._key in notes["untyped"]
             fields[self._key] = key_field(self._key, self.rows[self._key], untyped)
+        if format is Format.ARROW:  # Its files have one dictionary for each column.
+            self.rows = self.rows.unify_dictionaries()
         as_text = format is Format.TEXT
         self._fillers = [
             Filler(slot, self.rows[slot.field.name], as_text, probabilities)
@@ -142,10 +145,10 @@ class _Original:
         for filler, (values, mask) in zip(self._fillers, results, strict=True):
             cells[filler.slot.field.name], gaps[filler.slot.field.name] = values, mask
         cells |= {field.name: field.read(cells[field.name]) for field in self._typed}
+        key = {self._key: cells.pop(self._key) if self._numbered else cells[self._key]}
         blocks = {"filled": pa.table(cells)}
         by_name = {filler.slot.field.name: filler for filler in self._fillers}
         ordered = [(by_name[name], gaps[name]) for name in cells if name in gaps]
-        key = {self._key: cells[self._key]}
         if with_mask:
             masks = {f.slot.field.name: _shaped(f, pa.array(mask)) for f, mask in ordered}
             blocks["mask"] = pa.table(key | masks)
@@ -156,7 +159,7 @@ class _Original:
 
     def schema(self, block: pa.Table) -> pa.Schema:
         """The original's, except for the types that changed."""
-        pairs = list(zip(self.rows.schema, block.schema.types, strict=True))
+        pairs = list(zip(self.rows.schema, block.schema.types, strict=not self._numbered))
         changed = {field.name for field, type in pairs if field.type != type}
         metadata = dict(self.rows.schema.metadata or {})
         if changed and b"pandas" in metadata:  # pandas would cast them back to what this says.

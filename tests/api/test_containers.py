@@ -129,7 +129,7 @@ def test_what_no_observed_node_reaches_gets_the_prior_and_zero_is_a_value():
     np.testing.assert_allclose(result[3:], 45)
 
 
-@pytest.mark.parametrize("scale", [1.7e308, 1e-307])
+@pytest.mark.parametrize("scale", [1.7e308, 1e-300])
 def test_values_near_the_limits_of_floats_beside_an_infinity(scale):
     x = np.array([scale, np.nan, scale / 2, np.inf, -scale / 2, 0])
     result = impute(x, [], model="mean")

@@ -8,7 +8,7 @@ import pytest
 from distimpute import tables
 from distimpute.errors import UserError
 from distimpute.tables import edges as edge_lists
-from tests.tables.helpers import edges_of
+from tests.tables.helpers import edges_of, observed
 
 NODES = "id,x\n1,0.5\n2,\n3,1.5\n4,\n"
 PAIRS = {(0, 1), (1, 2)}
@@ -119,3 +119,18 @@ def test_a_bad_weight_is_named_by_its_row(desk, weight):
 def test_no_edges_at_all(desk, notices, text):
     assert desk.ingest(NODES, text).edges == 0
     assert any("has no edges" in notice for notice in notices)
+
+
+def test_rows_without_ids_are_named_by_position(desk):
+    nodes, edges = "x,y\n0.5,1.5\n,\n2.5,\n", "a,b\n0,1\n1,2\n"
+    with pytest.raises(UserError, match="pass --id index"):
+        desk.ingest(nodes, edges)
+    store = desk.ingest(nodes, edges, id="index")
+    assert edges_of(store) == PAIRS
+    assert desk.text(store) == "x,y\n0.5,1.5\n0.5,1.5\n2.5,1.5\n"
+    assert desk.table(desk.ingest(nodes, edges, like=store)).column_names == ["x", "y"]
+
+
+@pytest.mark.parametrize("nodes", ["x\n\n1.5\n\n2.5\n", ",\n1.5,1.5\n,\n2.5,2.5\n"])
+def test_rows_of_gaps_keep_their_positions(desk, nodes):
+    assert observed(desk.ingest(nodes, id="index")).popitem()[1] == [None, 1.5, None, 2.5]

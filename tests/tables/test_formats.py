@@ -124,3 +124,14 @@ def test_a_fingerprint_is_of_content_and_options(desk):
     assert of("elsewhere/b.csv", "id,x\n1,2\n") == first
     assert of("a.csv", "id,x\n1,3\n") != first
     assert of("a.csv", "id,x\n1,2\n", null=["2"]) != first
+
+
+def test_row_groups_with_their_own_dictionaries_make_one_arrow_file(desk, monkeypatch):
+    monkeypatch.setattr("distimpute.tables.writing.block_rows", lambda _: 2)
+    for part, words in enumerate([["a", None], ["b", "c"]]):
+        coded = pa.array(words).dictionary_encode()
+        desk.put(
+            f"parts/{part}.parquet", pa.table({"id": [part, part + 2], "c": coded, "d": coded})
+        )
+    result = desk.table(desk.ingest(desk.folder / "parts", ignore=["d"]))
+    assert (result["c"].to_pylist(), result["d"].to_pylist()) == ([*"aabc"], ["a", None, "b", "c"])

@@ -20,7 +20,7 @@ UNTIDY = {
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
-    "aligned with spaces": "id  size rate kind\n1   1200 0.5 a\n2 NA 12.25 b\n3 35000 NA a\n4 7 -3.5 NA",
+    "aligned with spaces": CLEAN.replace(",,", ",NA,").replace(",\n", ",NA\n").replace(",", "  "),
     "declared separator": "sep=;\n" + SEMICOLONS,
     "decimal commas": SEMICOLONS.replace(".", ","),
     "thousands points": SEMICOLONS.replace(".", ",")
@@ -64,6 +64,7 @@ UNTIDY = {
 def test_untidy_text_gives_the_clean_values(desk, name):
     store = desk.ingest(UNTIDY[name], EDGES)
     assert observed(store) == VALUES
+    assert [column.whole for column in store.columns] == [True, False, False]
     assert edges_of(store) == {(0, 1), (2, 3)}
 
 

@@ -1,0 +1,20 @@
+"""The docs' code runs."""
+
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def run_page(name):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (DOCS / name).read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    return names
+
+
+def test_the_api_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    filled = run_page("api.md")["filled"]
+    assert 31 <= filled["age"]["eve"] <= 61
+    assert filled["town"]["fay"] in ("Ulm", "Bonn")
