@@ -1,11 +1,14 @@
 """The normalised adjacency, of all nodes (Ã) or of the observed ones (Ãᴵ), never stored."""
 
+from functools import reduce
+from operator import matmul
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from distimpute.graph.dataset import Dataset
+from distimpute.kernels import block_rows, spans
 
 
 class Adjacency:
@@ -58,9 +61,11 @@ def power_diagonal(matrix: csr_array, transposed: csr_array, power: int) -> np.n
     """The diagonal of a power of the matrix, from powers half as high."""
     if power == 1:
         return matrix.diagonal()
-    left, right = matrix, transposed
-    for _ in range((power + 1) // 2 - 1):
-        left = left @ matrix
-    for _ in range(power // 2 - 1):
-        right = right @ transposed
-    return left.multiply(right).sum(axis=1)
+    if power == 2:
+        return matrix.multiply(transposed).sum(axis=1)
+    diagonal = np.empty(matrix.shape[0], np.float32)
+    for start, stop in spans(len(diagonal), block_rows(len(diagonal))):  # A hub fills whole rows.
+        left = reduce(matmul, [matrix] * ((power - 1) // 2), matrix[start:stop])
+        right = reduce(matmul, [transposed] * (power // 2 - 1), transposed[start:stop])
+        diagonal[start:stop] = left.multiply(right).sum(axis=1)
+    return diagonal

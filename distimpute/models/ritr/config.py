@@ -1,4 +1,4 @@
-"""RITR's settings. Those left at None depend on the data."""
+"""RITR's settings. Those left at None depend on the data: see `DEFAULTS`."""
 
 from typing import Literal, Self
 
@@ -8,35 +8,27 @@ from distimpute.models.contract import Context, Settings
 
 WHOLE_NODES, WHOLE_EDGES, WHOLE_SLOTS = 20_000, 1_000_000, 1 << 25
 BATCH_SEEDS, BATCH_SLOTS = 1024, 1 << 20
+DENSE_DEGREE = 10
 
-FOR_WORDS = {
-    "hidden": 256,
-    "normalization": "symmetric",
-    "self_loop": 0.3,
-    "input_dropout": 0.5,
-    "learning_rate": 1e-2,
-    "table_learning_rate": 5e-2,
-    "dropout": 0.8,
-    "decoder_dropout": 0.7,
-    "hide": 0.3,
-    "positive_weight": 0.25,
+# For tables, for words on a sparse graph, and for words where the mean degree is DENSE_DEGREE or
+# more. Few neighbours make it easy to learn a node's own words by heart, hence the strong dropout.
+DEFAULTS = {
+    "hidden": (128, 256, 256),
+    "normalization": ("mean", "symmetric", "mean"),
+    "alpha": (20.0, 20.0, 100.0),
+    "input_dropout": (0.4, 0.5, 0.0),
+    "dropout": (0.0, 0.8, 0.3),
+    "decoder_dropout": (0.0, 0.8, 0.5),
+    "hide": (0.4, 0.15, 0.0),
+    "learning_rate": (5e-3, 1e-2, 7e-3),
+    "table_learning_rate": (2e-3, 5e-2, 5e-2),
 }
-FOR_TABLES = {
-    "hidden": 128,
-    "normalization": "mean",
-    "input_dropout": 0.4,
-    "learning_rate": 5e-3,
-    "table_learning_rate": 2e-3,
-    "dropout": 0.0,
-    "decoder_dropout": 0.0,
-    "hide": 0.4,
-    "positive_weight": 0.0,
-}
+LOOP_ON_WORDS = 0.2
 
 
 class RitrConfig(Settings):
     hidden: int | None = Field(None, ge=1, le=8192)
-    """Width of the first layer of each encoder and of the decoder: 256 on words, 128 on tables."""
+    """Width of the first layer of each encoder and of the decoder."""
 
     latent: int = Field(64, ge=1, le=4096)
     """Width of the embeddings, d."""
@@ -48,7 +40,7 @@ class RitrConfig(Settings):
     """The paper's Ã is `symmetric`. With `mean`, each of its rows sums to 1."""
 
     self_loop: float | None = Field(None, gt=0)
-    """Weight of each node's loop in Ã, in edges: 0.3 on words, the mean degree on tables."""
+    """Weight of each node's loop in Ã, in edges: 0.2 on words, the mean degree on tables."""
 
     noise: float = Field(0.1, ge=0)
     """Standard deviation of the noise in the gaps, as a share of the column's."""
@@ -68,7 +60,7 @@ class RitrConfig(Settings):
     update_interval: int = Field(30, ge=1)
     """Steps between updates of the affinity; in sampled batches, the span of its running mean."""
 
-    alpha: float = Field(20.0, gt=0)
+    alpha: float | None = Field(None, gt=0)
     """Weight of the attribute loss (Eq. 13)."""
 
     beta: float = Field(0.2, ge=0)
@@ -80,8 +72,8 @@ class RitrConfig(Settings):
     attribute_loss: Literal["likelihood", "squared"] = "likelihood"
     """The mean over visible cells of each kind's own loss, or Eq. 11 as printed."""
 
-    positive_weight: float | None = Field(None, ge=0, le=1)
-    """In the likelihood, a 1 weighs (zeros / ones) to this power: 0.25 on words, 0 on tables."""
+    positive_weight: float = Field(0.0, ge=0, le=1)
+    """In the likelihood, a 1 weighs (zeros / ones) to this power."""
 
     structure_loss: Literal["sampled", "all_pairs"] = "sampled"
     """Edges against as many random pairs, or Eq. 12 as printed, in quadratic time."""
@@ -90,16 +82,16 @@ class RitrConfig(Settings):
     """First steps that minimise the consistency loss alone (Algorithm 1)."""
 
     input_dropout: float | None = Field(None, ge=0, lt=1)
-    """Of the attribute encoder's input: 0.5 on words, 0 on tables."""
+    """Of the attribute encoder's input."""
 
     dropout: float | None = Field(None, ge=0, lt=1)
-    """After the encoders' first layers: 0.7 on words, 0 on tables."""
+    """After the encoders' first layers."""
 
     decoder_dropout: float | None = Field(None, ge=0, lt=1)
-    """After the decoder's first layer: 0.5 on words, 0 on tables."""
+    """After the decoder's first layer."""
 
     hide: float | None = Field(None, ge=0, lt=1)
-    """Share of observed nodes that each step treats as missing: 0 on words, 0.3 on tables."""
+    """Share of observed nodes that each step treats as missing."""
 
     learning_rate: float | None = Field(None, gt=0)
     """Of AdamW, for all weights but the table."""
@@ -127,10 +119,12 @@ class RitrConfig(Settings):
         nodes, width = context.nodes, context.codec.width
         small = nodes <= WHOLE_NODES and context.edges <= WHOLE_EDGES
         seeds = min(BATCH_SEEDS, max(BATCH_SLOTS // width, 64))
+        degree, words = 2 * context.edges / nodes, context.codec.ranked
+        regime = 0 if not words else 1 if degree < DENSE_DEGREE else 2
         defaults = {
             "seeds": nodes if small and nodes * width <= WHOLE_SLOTS else seeds,
-            "self_loop": max(2 * context.edges / nodes, 1.0),
-            **(FOR_WORDS if context.codec.ranked else FOR_TABLES),
+            "self_loop": LOOP_ON_WORDS if words else max(degree, 1.0),
+            **{name: values[regime] for name, values in DEFAULTS.items()},
         }
         return self.model_copy(
             update={name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -38,7 +38,7 @@ class Truth(NamedTuple):
 
 def likelihood_loss(codec: Codec, outputs: Tensor, truth: Truth) -> Tensor:
     """In place of Eq. 11: the mean over visible cells of each kind of column's own loss."""
-    if truth.signs is None:
+    if truth.signs is None or truth.weights is None:
         total = codec.loss(outputs, truth.cells, truth.positive_weight).sum()
     else:  # The same, in a third of the time, which on words is much of the step's.
         total = (F.softplus(outputs * truth.signs) * truth.weights).sum(1).float().sum()

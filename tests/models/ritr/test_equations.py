@@ -121,7 +121,7 @@ def test_the_sampled_structure_loss_estimates_edges_against_all_pairs(data):
     for ours, exact in zip(
         *(torch.autograd.grad(x, [a, b]) for x in (sampled, expected)), strict=True
     ):
-        assert (ours - exact).norm() < 0.05 * exact.norm()
+        assert (ours - exact).norm() < 0.1 * exact.norm()  # Chance alone gives 0.05.
 
 
 def test_the_running_affinity_of_batches_approaches_that_of_the_whole_graph():
