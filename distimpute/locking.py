@@ -18,43 +18,43 @@ HEARTBEAT_SECONDS = 2.0
 SILENCE_SECONDS = 15.0
 
 
-class Busy(UserError):
-    def __init__(self, folder: Folder) -> None:
-        super().__init__(
-            f"another job is working in {folder}.\nWait for it to end, or choose another folder."
-        )
-
-    def __reduce__(self) -> tuple[type[UserError], tuple[str]]:
-        return UserError, (str(self),)
+@contextmanager
+def occupying(folder: Folder) -> Iterator[None]:
+    """Hold a folder, or refuse. A folder made for this goes again if it stays empty."""
+    with leaving_no_empty(folder), _locked(folder) if folder.is_local else _leased(folder):
+        yield
 
 
 @contextmanager
-def occupying(folder: Folder) -> Iterator[None]:
-    """Hold a folder, or raise `Busy`. A folder made for this goes again if it stays empty."""
-    with _locked(folder) if folder.is_local else _leased(folder):
+def leaving_no_empty(folder: Folder) -> Iterator[None]:
+    """Remove the folder and its parents afterwards, as far as they are new and still empty."""
+    path = Path(folder.location)
+    places = [path, *path.parents] if folder.is_local else []
+    new = list(itertools.takewhile(lambda place: not place.exists(), places))
+    try:
         yield
+    finally:
+        with suppress(OSError):
+            for place in new:
+                place.rmdir()
 
 
 @contextmanager
 def _locked(folder: Folder) -> Iterator[None]:
     path = Path(folder.location, LOCK_PREFIX)
-    made = list(itertools.takewhile(lambda parent: not parent.exists(), path.parents))
     lock = file_lock(path)
     with folder.explained("write in"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(timeout=0)
         except TimeoutError:
-            raise Busy(folder) from None
+            raise _busy(folder) from None
     try:
         yield
     finally:
         with suppress(OSError):  # While it is held: whoever has it open then starts again.
             path.unlink()
         lock.release()
-        with suppress(OSError):
-            for parent in made:
-                parent.rmdir()
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def _leased(folder: Folder) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         if lost.is_set():
-            raise Busy(folder) from None
+            raise _busy(folder) from None
         raise
     finally:
         done.set()
@@ -103,7 +103,13 @@ def _outwait(folder: Folder, leases: list[str]) -> None:
         emit(Notice(f"Another job has been in {folder}. Waiting to see whether it still runs."))
     while (now := read()) and time.monotonic() < deadline:
         if not now <= first:
-            raise Busy(folder)
+            raise _busy(folder)
         time.sleep(HEARTBEAT_SECONDS / 4)
     for name in leases:
         folder.remove(name)
+
+
+def _busy(folder: Folder) -> UserError:
+    return UserError(
+        f"another job is working in {folder}.\nWait for it to end, or choose another folder."
+    )

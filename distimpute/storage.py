@@ -1,5 +1,6 @@
 """Folders on a local disk or on anything `pyarrow.fs` opens, whose files appear whole."""
 
+import ctypes
 import errno
 import os
 import re
@@ -176,18 +177,21 @@ class Folder:
             return self._remote[0].get_file_info(self._key(name))
 
     def _upload(self, path: Path, name: str) -> None:
+        """An object appears when its stream is closed. Other file systems need a rename."""
         filesystem, key = self._remote[0], self._key(name)
+        parent, target = key.rpartition("/")[0], key
         if filesystem.type_name not in ("s3", "gcs"):
-            filesystem.create_dir(key.rpartition("/")[0])
-        # Closing a stream publishes what it has, so an interrupted copy is published elsewhere.
-        direct = path.stat().st_size <= _CHUNK_BYTES and filesystem.type_name in ("s3", "gcs")
-        target = key if direct else f"{key.rpartition('/')[0]}/{_PARTIAL}{path.name}"
+            filesystem.create_dir(parent)
+            target = f"{parent}/{_PARTIAL}{path.name}"
         with path.open("rb") as source:
-            first = source.read(_CHUNK_BYTES)
-            with filesystem.open_output_stream(target, compression=None) as sink:
-                sink.write(first)
+            sink = filesystem.open_output_stream(target, compression=None)
+            try:
                 shutil.copyfileobj(source, sink, _CHUNK_BYTES)
-        if not direct:
+            except BaseException:  # pyarrow has no abort, and would close it on collecting it.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(sink))
+                raise
+            sink.close()
+        if target != key:
             filesystem.move(target, key)
 
     def _download(self, name: str) -> Path:
@@ -254,7 +258,8 @@ def _replacing(target: Path) -> Iterator[Path]:
     ending = f"-{target.name[-200:]}"
     for leftover in target.parent.glob(f"{_PARTIAL}*"):  # Of a writer killed before we started.
         with suppress(OSError):
-            if leftover.name.endswith(ending) and leftover.stat().st_mtime < _STARTED:
+            same = leftover.name[len(_PARTIAL) + 8 :] == ending
+            if same and leftover.stat().st_mtime < _STARTED:
                 leftover.unlink()
     partial = target.with_name(f"{_PARTIAL}{secrets.token_hex(4)}{ending}")
     try:

@@ -7,6 +7,7 @@ from typing import Any
 from distimpute import tables
 from distimpute.columns import Fill
 from distimpute.errors import UserError
+from distimpute.evaluation.report import Report
 from distimpute.jobs import checks
 from distimpute.jobs.facts import graph_facts, run_facts, store_facts
 from distimpute.jobs.options import Compute, ConfigOptions, Writing
@@ -47,7 +48,9 @@ def impute(
 
             run = places.run.location
             fills = fill(store.location, run, config, writing.intervals, runner.launch, compute.gpu)
-            written = runner.on_worker(partial(_write, store, fills, output, writing, run))
+            written = runner.on_worker(
+                partial(_write_and_report, store, run, fills, output, writing)
+            )
     return facts | run_facts(Run(run)) | written
 
 
@@ -75,6 +78,7 @@ def train(store: str, output: str, settings: ConfigOptions, compute: Compute) ->
             from distimpute.training import tasks
 
             run = tasks.train(opened.location, folder.location, config, runner.launch, compute.gpu)
+            runner.on_worker(lambda: Report(run, opened).write())
     return graph_facts(opened) | run_facts(run)
 
 
@@ -151,13 +155,19 @@ def _ingest_once(nodes: str, edges: str, folder: Folder, options: TableOptions) 
     return _ingest(nodes, edges, folder, options)
 
 
-def _write(
-    store: Store, fills: Iterable[Fill], output: str, writing: Writing, run: str | None = None
-) -> dict[str, Any]:
-    """Write the filled table, and into `run`, if there is one, the report."""
+def _write(store: Store, fills: Iterable[Fill], output: str, writing: Writing) -> dict[str, Any]:
     return tables.write_filled(
         store, fills, output, writing.probabilities, writing.add_nodes, writing.mask_output
     )
+
+
+def _write_and_report(
+    store: Store, run: str, fills: Iterable[Fill], output: str, writing: Writing
+) -> dict[str, Any]:
+    report = Report(Run(run), store)
+    written = _write(store, report.watch(fills), output, writing)
+    report.write()
+    return written
 
 
 def _embed(store: Store, run: str, output: str) -> dict[str, Any]:

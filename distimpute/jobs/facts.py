@@ -5,12 +5,11 @@ from typing import Any
 
 from distimpute import tables
 from distimpute.errors import UserError
+from distimpute.evaluation.report import REPORT_FILE
 from distimpute.jobs.work import find_run
 from distimpute.storage import Folder, Location
 from distimpute.store import MANIFEST_FILE, STORE_MARKER, Store
 from distimpute.training.run import RUN_FILE, Run
-
-REPORT_FILE = "report.html"
 
 
 def inspect(location: Location, verify: bool = False) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from distimpute.errors import UserError
-from distimpute.locking import occupying
+from distimpute.locking import leaving_no_empty, occupying
 from distimpute.storage import Folder, Location, split
 from distimpute.training.run import RUN_FILE
 
@@ -31,10 +31,7 @@ def work_folder(work: Location | None, output: Location) -> Folder:
 def working(work: Folder, fingerprint: str) -> Iterator[Places]:
     """Hold one job's places. Its store stays only if the job ends with a run to resume."""
     places = _places(work, fingerprint[:KEY_CHARACTERS])
-    work.claim(WORK_MARKER)
-    existed = work.exists()
-    work.write_bytes(WORK_MARKER, b"")
-    try:
+    with _marked(work):
         with occupying(places.run):
             try:
                 yield places
@@ -44,10 +41,6 @@ def working(work: Folder, fingerprint: str) -> Iterator[Places]:
                 raise
             places.store.remove()
         _remove_abandoned_stores(work)
-    finally:
-        with suppress(UserError):
-            if work.names() == [WORK_MARKER]:
-                work.remove(WORK_MARKER if existed else "")
 
 
 def find_run(location: Location) -> Folder:
@@ -62,6 +55,19 @@ def find_run(location: Location) -> Folder:
             f"Name one, such as {folder / runs[0]}."
         )
     return folder / runs[0] if runs else folder
+
+
+@contextmanager
+def _marked(work: Folder) -> Iterator[None]:
+    work.claim(WORK_MARKER)
+    with leaving_no_empty(work):
+        work.write_bytes(WORK_MARKER, b"")
+        try:
+            yield
+        finally:
+            with suppress(UserError):
+                if work.names() == [WORK_MARKER]:
+                    work.remove(WORK_MARKER)
 
 
 def _places(work: Folder, key: str) -> Places:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from distimpute.errors import UserError
+from distimpute.locking import leaving_no_empty
 from distimpute.storage import Folder, checksum
 from distimpute.store.arrays import Ragged, write_arrays
 from distimpute.store.manifest import STORE_MARKER, Manifest
@@ -62,14 +63,15 @@ class Draft:
 @contextmanager
 def drafting(folder: Folder) -> Iterator[Draft]:
     folder.claim(STORE_MARKER)
-    existed, was_ours = folder.exists(), folder.exists(STORE_MARKER)
-    folder.write_bytes(STORE_MARKER, b"")
-    draft = Draft(folder)
-    try:
-        yield draft
-    finally:
-        if not draft.published:
-            with suppress(UserError):
-                folder.remove(draft.data if existed else "")
-                if not was_ours:
-                    folder.remove(STORE_MARKER)
+    was_ours = folder.exists(STORE_MARKER)
+    with leaving_no_empty(folder):
+        folder.write_bytes(STORE_MARKER, b"")
+        draft = Draft(folder)
+        try:
+            yield draft
+        finally:
+            if not draft.published:
+                with suppress(UserError):
+                    folder.remove(draft.data)
+                    if not was_ours:
+                        folder.remove(STORE_MARKER)
