@@ -4,9 +4,10 @@ import json
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import pyarrow as pa
+import torch
 
 from distimpute import tables
 from distimpute.api.container import Container
@@ -27,6 +28,7 @@ from distimpute.store import Store
 from distimpute.store.manifest import digest
 from distimpute.tables.names import listing
 from distimpute.tables.options import TableOptions
+from distimpute.team import Launcher
 from distimpute.telemetry import Notice, emit
 from distimpute.training import tasks
 from distimpute.training.config import RunConfig, load_config
@@ -51,9 +53,15 @@ def impute(nodes: T, edges: Any = None, **options: Any) -> T:
         >>> impute(np.array([[1.5], [np.nan], [2.5]]), [(0, 1), (1, 2)], model="mean").ravel()
         array([1.5, 2. , 2.5])
     """
-    imputer = Imputer(**options)
-    imputer._reports = False
-    return imputer.fit_transform(nodes, edges)
+    return Imputer(**options).fit_transform(nodes, edges)
+
+
+class _Fitting(NamedTuple):
+    graph: Container
+    store: Store
+    run: str
+    config: RunConfig
+    launch: Launcher | None
 
 
 class Imputer(Parameters):
@@ -67,16 +75,24 @@ class Imputer(Parameters):
     intervals_: Any
     summary_: dict[str, Any]
     _run: Run | None = None
-    _reports = True
 
     def fit(self, nodes: Any, edges: Any = None) -> Self:
         """Train on a graph, which `impute` describes."""
-        self._fit(nodes, edges, fills=False)
+        with self._fitting(nodes, edges) as job:
+            run = tasks.train(job.store.location, job.run, job.config, job.launch, self.gpu)
+            Report(run, job.store).write()
         return self
 
     def fit_transform(self, nodes: T, edges: Any = None) -> T:
         """As `fit` and then `transform`, but the graph is read once."""
-        return self._fit(nodes, edges, fills=True)
+        with self._fitting(nodes, edges) as job:
+            fills = tasks.fill(
+                job.store.location, job.run, job.config, self.intervals, job.launch, self.gpu
+            )
+            report = Report(Run(job.run), job.store)
+            result: T = self._filled(job.graph, job.store, report.watch(fills))
+            report.write()
+        return result
 
     def transform(self, nodes: T, edges: Any = None) -> T:
         """Fill this graph or a new one, with no training. Columns are found by name."""
@@ -87,8 +103,7 @@ class Imputer(Parameters):
                 place = Folder(stack.enter_context(scratch_folder())) / "store"
             else:
                 place = stack.enter_context(working(Folder(self.work), _key(graph, run))).store
-            store = tables.ingest(graph.nodes, graph.edges, place.location, graph.options, run)
-            self._describe(store)
+            store = self._ingest(graph, place, run)
             fills = tasks.fill(
                 store.location, run.location, None, self.intervals, runner.launch, self.gpu
             )
@@ -157,32 +172,18 @@ class Imputer(Parameters):
             raise NotFitted("this Imputer has not been fitted.\nCall fit or fit_transform first.")
         return self._run
 
-    def _fit(self, nodes: Any, edges: Any, fills: bool) -> Any:
+    @contextmanager
+    def _fitting(self, nodes: Any, edges: Any) -> Iterator[_Fitting]:
+        """Read a graph for the caller to train on, and then keep its run."""
         with ExitStack() as stack:
             work = Folder(self.work or stack.enter_context(scratch_folder()))
             with self._job(work) as runner:
                 config, graph = self._config(), open_container(nodes, edges, self._table_options())
                 key = digest([] if self.work is None else [_key(graph), config.as_dict()])
                 with working(work, key) as places:
-                    store = tables.ingest(
-                        graph.nodes, graph.edges, places.store.location, graph.options
-                    )
-                    self._describe(store)
-                    job = store.location, places.run.location, config
-                    if fills:
-                        blocks = tasks.fill(*job, self.intervals, runner.launch, self.gpu)
-                    else:
-                        tasks.train(*job, runner.launch, self.gpu)
-                    run, result = Run(places.run), None
-                    report = Report(run, store) if self._reports else None
-                    if fills:
-                        result = self._filled(
-                            graph, store, report.watch(blocks) if report else blocks
-                        )
-                    if report:
-                        report.write()
-            self._keep(run, stack)
-        return result
+                    store = self._ingest(graph, places.store)
+                    yield _Fitting(graph, store, places.run.location, config, runner.launch)
+            self._keep(Run(places.run), stack)
 
     def _keep(self, run: Run, scratch: ExitStack) -> None:
         """The folders that `scratch` holds stay for as long as the run is in use."""
@@ -196,15 +197,17 @@ class Imputer(Parameters):
 
     @contextmanager
     def _job(self, folder: Folder) -> Iterator[Runner]:
-        with speaking_python():
+        with speaking_python(), _torch_of_our_own():
             Writing(intervals=self.intervals)  # Checks it.
             with running(self._compute(), [], [folder.location]) as runner:
                 yield runner
 
-    def _describe(self, store: Store) -> None:
+    def _ingest(self, graph: Container, place: Folder, like: Run | None = None) -> Store:
+        store = tables.ingest(graph.nodes, graph.edges, place.location, graph.options, like)
         self.summary_ = graph_facts(store)
         if empty := self.summary_["empty_columns"]:
             emit(Notice(f"These columns have no observed value, and stay so: {listing(empty)}."))
+        return store
 
     def _filled(self, graph: Container, store: Store, fills: Iterable[Fill]) -> Any:
         probabilities = graph.probabilities if self.probabilities is None else self.probabilities
@@ -217,6 +220,18 @@ class Imputer(Parameters):
 
 class NotFitted(UserError, AttributeError):
     """An AttributeError too, so that `hasattr(imputer, "scores_")` is False before `fit`."""
+
+
+@contextmanager
+def _torch_of_our_own() -> Iterator[None]:
+    """Train whatever modes the caller has set, and restore them."""
+    dtype = torch.get_default_dtype()
+    with torch.inference_mode(False), torch.enable_grad():
+        torch.set_default_dtype(torch.float32)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(dtype)
 
 
 def _read(path: str) -> pa.Table:

@@ -158,26 +158,33 @@ def _ragged(file: File, layout: Layout, row: str, cells: int, width: int) -> Use
 
 
 def join_rows(columns: Sequence[pa.Array], layout: Layout) -> pa.Buffer:
-    """Columns of strings as lines of UTF-8, with quotes only where they are needed."""
+    """Columns of strings as lines of UTF-8, with quotes where the layout or a cell needs them."""
     end, nothing = (pa.scalar(text, pa.large_string()) for text in (layout.line_end, ""))
-    cells = [_quoted(column.cast(pa.large_string()), layout.separator) for column in columns]
+    always = set(layout.quoted)
+    cells = [
+        _quoted(column.cast(pa.large_string()), layout, position in always)
+        for position, column in enumerate(columns)
+    ]
     cells[-1] = pc.binary_join_element_wise(cells[-1], end, nothing, null_handling="replace")
     separator = pa.scalar(layout.separator, pa.large_string())
     return _characters(pc.binary_join_element_wise(*cells, separator, null_handling="replace"))
 
 
-def _quoted(cells: pa.Array, separator: str) -> pa.Array:
-    if separator == SPACES:
+def _quoted(cells: pa.Array, layout: Layout, always: bool) -> pa.Array:
+    specials = f'{layout.separator}"\r\n'
+    if always:
         cells = cells.fill_null("")
+        chosen = pc.invert(pc.is_in(cells, pa.array(layout.bare, cells.type)))
+    elif layout.separator == SPACES:
+        cells = cells.fill_null("")
+        chosen = pc.match_substring_regex(cells, r'[\s"]|^$')
+    elif any(map(_characters(cells).to_pybytes().__contains__, specials.encode())):
+        chosen = pc.match_substring_regex(cells, f"[{re.escape(specials)}]")
     else:
-        text = _characters(cells).to_pybytes()
-        if not any(special in text for special in f'{separator}"\r\n'.encode()):
-            return cells
-    pattern = f'[{re.escape(separator)}"\r\n]' + "|^$" * (separator == SPACES)
+        return cells
     quote, nothing = (pa.scalar(text, pa.large_string()) for text in ('"', ""))
     escaped = pc.replace_substring(cells, '"', '""')
-    quoted = pc.binary_join_element_wise(quote, escaped, quote, nothing)
-    return pc.if_else(pc.match_substring_regex(cells, pattern), quoted, cells)
+    return pc.if_else(chosen, pc.binary_join_element_wise(quote, escaped, quote, nothing), cells)
 
 
 def _characters(cells: pa.LargeStringArray) -> pa.Buffer:

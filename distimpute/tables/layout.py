@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from distimpute.errors import UserError
 from distimpute.tables.files import File
 from distimpute.tables.header import KnownIds, Row, column_names, find_start, is_comment
 from distimpute.tables.options import TableOptions
+from distimpute.tables.spelling import NUMBER_GAPS
 from distimpute.telemetry import Notice, emit
 
 SAMPLE_LINES = 200
@@ -27,6 +28,8 @@ class Layout:
     Attributes:
         head: all that stands above the first row of data, as it was typed.
         lines_above: how many lines that is.
+        quoted: the positions of the columns whose cells are in quotes even without need.
+        bare: the cells that have none even there, such as `NA`; "" stands for an empty one.
         dictionaries: each line ends in a Python dictionary, as NetworkX writes them.
     """
 
@@ -36,6 +39,8 @@ class Layout:
     head: str = ""
     lines_above: int = 0
     has_header: bool = True
+    quoted: Sequence[int] = ()
+    bare: Sequence[str] = ()
     dictionaries: bool = False
 
 
@@ -69,6 +74,7 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
         text = f"{file} seems to have no header, so its columns are column1, column2 and so on."
         emit(Notice(f"{text} If its first row names them, pass --header."))
     line_end = re.search(r"\r\n?|\n", "".join(line[-2:] for line in lines))
+    quoted, bare = _quoting("".join(lines[above:]), separator)
     layout = Layout(
         separator=separator,
         encoding=options.encoding,
@@ -76,6 +82,8 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
         head=mark + "".join(lines[:above]),
         lines_above=above,
         has_header=header is not None,
+        quoted=quoted,
+        bare=bare,
         dictionaries=dictionaries,
     )
     return layout, column_names(header, width)
@@ -109,6 +117,23 @@ def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
         rows.append([cell.replace("#\0", "# ").strip() for cell in row])
         ends.append(reader.line_num)
     return rows, ends
+
+
+def _quoting(text: str, separator: str) -> tuple[list[int], list[str]]:
+    """A layout's `quoted` and `bare`."""
+    if '"' not in text:
+        return [], []
+    plain: dict[int, set[str]] = defaultdict(set)
+    needless, position, mark = set(), 0, re.escape(separator)
+    for cell, end in re.findall(rf'("(?:[^"]|"")*"|[^{mark}\r\n]*)({mark}|[\r\n]+)', text + "\n"):
+        if not cell.startswith('"'):
+            plain[position].add(cell)
+        elif not re.search(rf'[{mark}"\r\n]', cell[1:-1]):
+            needless.add(position)
+        position = position + 1 if end == separator else 0
+    quoted = [i for i in sorted(needless) if {cell.lower() for cell in plain[i]} <= NUMBER_GAPS]
+    bare = {cell for i in quoted for cell in plain[i]}
+    return quoted, sorted(bare | {"", "\\N"} if any(plain.values()) else bare)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:

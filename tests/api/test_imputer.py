@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.base
+import torch
 from pandas.testing import assert_frame_equal
 
 import distimpute.api.imputer
@@ -99,6 +100,21 @@ def test_a_run_goes_with_its_imputer_unless_it_has_a_work_folder(graph, tmp_path
     assert not folder.exists()
     expected = impute(graph.frame, graph.edges, model="mean", work=tmp_path)
     assert_frame_equal(Imputer.load(tmp_path).transform(graph.frame, graph.edges), expected)
+
+
+def test_the_callers_torch_modes_and_random_numbers_are_left_alone(graph):
+    options = {"model": "hopnet", "config": {"training.steps": 3}}
+    expected = impute(graph.frame, graph.edges, **options)
+    torch.manual_seed(5)
+    state = torch.get_rng_state()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            assert_frame_equal(impute(graph.frame, graph.edges, **options), expected)
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.get_rng_state().equal(state)
 
 
 def test_the_docstrings_examples():

@@ -76,13 +76,14 @@ def test_untidy_text_gives_the_clean_values(desk, name):
         ("\ufeffTitle\nid,x\n1,12%\n2,\n3, 07.50%\n", "12%"),
         ("id,x\n1,TRUE\n2,\n3,false\n", "TRUE"),
         ("id,x\n1,1e3\n2,\n3,0.10\n", "1000"),
+        ('"id","x"\n"1","a"\n"2",\n"3","b"\n', '"a"'),
         ("id,x\n1,007\n2,\n3,007\n", "007"),
         ('id,x\n1,"a ""b"",\nc"\n2,\n3,d\n', '"a ""b"",\nc"'),
         ('id,x\n1,"[1.5, 2]"\n2,\n3,"[0.10,3]"\n', '"[1.5, 2]"'),
     ],
 )
 def test_text_comes_back_as_typed_with_fills_in_its_manner(desk, text, filled):
-    gap = "\n2;" if ";" in text else "\n2,"
+    gap = next(gap for gap in ("\n2;", '\n"2",', "\n2,") if gap in text)
     assert desk.text(desk.ingest(text)) == text.replace(gap, gap + filled)
 
 
