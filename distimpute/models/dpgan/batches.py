@@ -1,5 +1,6 @@
 """DPGAN's training batches: patches of one size, with some observed cells to reconstruct."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,11 @@ WORD_DROPOUT = 0.5
 
 
 class Batch(NamedTuple):
+    """Patches, a mask of those that the critic judges, and the ε of Eq. 4 for each of these."""
+
     rows: Rows
-    blend: Tensor  # ε of Eq. 4, [patches].
+    judged: Tensor
+    blend: Tensor
     size: int
 
 
@@ -51,7 +55,9 @@ class Batches:
         if self.dropout:
             kept = rng.random((*patches.nodes.shape, self.config.width), np.float32) >= self.dropout
             rows = rows._replace(dropout=torch.from_numpy(kept) / (1 - self.dropout))
-        return Batch(rows, torch.from_numpy(rng.random(count, np.float32)), int(rows.real.sum()))
+        judged = math.ceil(self.config.critic_share * count)
+        blend = torch.from_numpy(rng.random(judged, np.float32))
+        return Batch(rows, torch.arange(count) < judged, blend, int(rows.real.sum()))
 
     def _hide(self, rng: np.random.Generator, cells: np.ndarray) -> np.ndarray:
         """The 1 − R of Eq. 10: like the real gaps, down to whole patches if some are empty."""

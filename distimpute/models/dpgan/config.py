@@ -27,10 +27,12 @@ class DpganConfig(Settings):
     """Poolings before the critic scores each remaining node; `graph` gives one score (Table 6)."""
     critic_width: int = Field(32, ge=1)
     """Features per node in the critic."""
+    critic_share: float = Field(0.25, gt=0, le=1)
+    """The share of each batch's patches that the critic judges, rounded up."""
     penalty_weight: float = Field(10.0, ge=0)
     """λ_GP of Eq. 4."""
-    reconstruction: Literal["l1", "l2", "huber", "balanced"] = "l2"
-    """The loss of numeric columns (Eq. 10). Other kinds use cross-entropy."""
+    reconstruction: Literal["balanced", "l1", "l2"] = "balanced"
+    """The loss of numbers (Eq. 10). `balanced` is L2 over the error that the generator expects."""
     reconstruction_weight: float = Field(100.0, gt=0)
     """λ_R of Eq. 9."""
 

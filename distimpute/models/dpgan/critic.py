@@ -34,55 +34,62 @@ class Critic(nn.Module):
         remaining = halved(config.patch_nodes, poolings)
         self.readout = nn.Parameter(torch.ones(remaining, 1)) if depth == "graph" else None
 
-    def forward(self, values: Tensor, hidden: Tensor, level: Level) -> Tensor:
-        """One score per patch, from values and the mask of hidden slots, [patches, nodes, slots].
+    def forward(self, x: Tensor, level: Level) -> Tensor:
+        """One score per patch, from the sum of its embedded values and its embedded mask.
 
         Scores are summed and divided by the root of their number. A gradient of norm 1 then asks
         the same of the weights whatever the size of the graph.
         """
-        x = self.embed(values) + self.embed_mask(hidden)
-        level = level.to(x.dtype)
         for convolution, mix, pool in zip(self.convolutions, self.mixes, self.pools, strict=True):
             x = F.leaky_relu(convolution(x, level), SLOPE)
             x, level, _ = pool(x + mix(x, level.real, x.shape[1]), level)
-        scores = (self.score(F.leaky_relu(self.last(x, level), SLOPE)) * level.real).float()
+        scores = self.score(F.leaky_relu(self.last(x, level), SLOPE)) * level.real
         if self.readout is not None:
             scores = scores * self.readout[: x.shape[1]]
-        return scores.sum((1, 2)) * level.real.float().sum((1, 2)).rsqrt()
+        return scores.sum((1, 2)) * level.real.sum((1, 2)).rsqrt()
 
 
 class Samples(NamedTuple):
-    """Real and generated patches, [patches, nodes, slots], equal except where `hidden` is 1."""
+    """Real patches, and the errors that make them generated ones; [patches, nodes, slots].
+
+    `errors` is zero except where `hidden` is 1.
+    """
 
     real: Tensor
-    fake: Tensor
+    errors: Tensor
     hidden: Tensor
     level: Level
 
-    @property
-    def weights(self) -> Tensor:
-        """The root of each patch's number of hidden slots.
 
-        Eq. 9 sets a critic of slope 1 against a norm, also of slope 1. Our reconstruction loss
-        is a sum over cells, whose slope is larger by this factor.
-        """
-        return self.hidden.sum((1, 2)).sqrt()
+class Verdict(NamedTuple):
+    """The terms of Eq. 4, for each patch.
+
+    Attributes:
+        gaps: D(x) − D(x̃).
+        penalties: (‖∇D(x̂)‖ − 1)², over the hidden slots: x̂ can move along no others.
+        fooling: has the gradient of D(x̃) with respect to `errors`, and none for the critic.
+    """
+
+    gaps: Tensor
+    penalties: Tensor
+    fooling: Tensor
 
 
-def gap_and_penalty(critic: Critic, samples: Samples, blend: Tensor) -> tuple[Tensor, Tensor]:
-    """The terms of Eq. 4 for each patch: D(real) − D(fake), and (‖∇D(x̂)‖ − 1)².
+def criticise(critic: Critic, samples: Samples, blend: Tensor) -> Verdict:
+    """Score x, x̃ and x̂ = x + ε (x̃ − x) in one pass, and differentiate them in another.
 
-    The gradient is over the hidden slots, the only ones along which x̂ can move.
+    The embedding is linear, so the blending happens after it, where tensors are narrow.
 
     Args:
         blend: ε, [patches].
     """
-    real, fake, hidden, level = samples
-    fake = fake.detach()
-    twice = Level(level.adjacency.repeat(2, 1, 1), level.real.repeat(2, 1, 1))
-    of_real, of_fake = critic(torch.cat([real, fake]), hidden.repeat(2, 1, 1), twice).chunk(2)
-    between = torch.lerp(fake, real, blend[:, None, None]).requires_grad_()
-    scores = critic(between, hidden, level)
-    (gradient,) = torch.autograd.grad(scores.sum(), between, create_graph=True)
-    slope = torch.linalg.vector_norm(gradient * hidden, dim=(1, 2))
-    return of_real - of_fake, (slope - 1).square()
+    real, errors, hidden, level = samples
+    base, shift = critic.embed(real) + critic.embed_mask(hidden), critic.embed(errors.detach())
+    x = torch.cat([base, base + shift, base + blend[:, None, None] * shift])
+    scores = critic(x, Level(level.adjacency.repeat(3, 1, 1), level.real.repeat(3, 1, 1)))
+    (gradients,) = torch.autograd.grad(scores.sum(), x, create_graph=True)
+    of_real, of_fake, _ = scores.chunk(3)
+    _, at_fake, at_blend = gradients.chunk(3)
+    slopes = torch.linalg.vector_norm((at_blend @ critic.embed.weight) * hidden, dim=(1, 2))
+    uphill = at_fake.detach() @ critic.embed.weight.detach()
+    return Verdict(of_real - of_fake, (slopes - 1).square(), (uphill * errors).sum((1, 2)))

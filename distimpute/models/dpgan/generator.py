@@ -22,6 +22,7 @@ from distimpute.models.dpgan.layers import (
     zeroed,
 )
 
+LEAST_DOUBT = 0.1  # In standard deviations of the column.
 WORD_HEAD_SCALE = 0.3  # Slows the one layer that could memorise every document.
 
 
@@ -108,7 +109,8 @@ class Generator(nn.Module):
         self.head = zeroed(nn.Linear(config.width, codec.width))
         self.node_gates = zeroed(nn.Linear(config.width, 2))
         self.slot_gate = nn.Parameter(torch.zeros(codec.width))
-        self.doubt = zeroed(nn.Linear(config.width, max(codec.numbers.stop, 1)))
+        numbers = codec.numbers.stop if config.reconstruction == "balanced" else 0
+        self.doubt = zeroed(nn.Linear(config.width, numbers)) if numbers else None
 
     @property
     def alpha(self) -> Tensor:
@@ -117,8 +119,8 @@ class Generator(nn.Module):
             return torch.full_like(self.alpha_logit, float(self.graph_path is None))
         return self.alpha_logit.sigmoid()
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        """What to add to each slot's prior, [patches, nodes, slots]."""
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        """What to add to each slot's prior; and in training, the expected error of each number."""
         x = self.embed(inputs.features)
         level = inputs.level.to(x.dtype)
         by_graph = self.graph_path(x, level) if self.graph_path else None
@@ -127,15 +129,20 @@ class Generator(nn.Module):
             x = by_mlp if by_graph is None else by_graph
         else:
             x = by_graph + self.alpha * (by_mlp - by_graph)
+        doubt = None
+        if self.doubt is not None and self.training:
+            doubt = F.softplus(self.doubt(normalised(x)).float()) + LEAST_DOUBT
+        return self.decode(x, inputs, level), doubt
+
+    def decode(self, x: Tensor, inputs: Inputs, level: Level) -> Tensor:
         if self.words:
             x = normalised(x)
-        self.last_doubt = self.doubt(normalised(x))
         kept = x if inputs.dropout is None else x * inputs.dropout.to(x.dtype)
         change = self.head(kept * WORD_HEAD_SCALE if self.words else kept)
         if not self.skips:
             return change
-        # The outermost skip, slot by slot, since a table may be far wider than the network.
+        # The outermost skip goes slot by slot, since a table may be far wider than the network.
         near = 2 * (inputs.around.to(x.dtype) / 2).tanh()
         one_hop, two_hops = self.node_gates(x).chunk(2, dim=2)
-        change = change.addcmul(one_hop + self.slot_gate.to(x.dtype), near)
+        change = change + (one_hop + self.slot_gate.to(x.dtype)) * near
         return change.baddbmm(two_hops * level.propagator, near)

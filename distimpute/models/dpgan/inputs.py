@@ -72,7 +72,8 @@ def feature_count(codec: Codec) -> int:
 
 def scaled(codec: Codec, slots: Tensor) -> Tensor:
     """Slots with a mean of 0 and a spread of at most 1."""
-    return (slots - codec.prior) / codec.spread.clamp(min=SMALLEST_SPREAD)
+    scale = 1 / codec.spread.clamp(min=SMALLEST_SPREAD)
+    return torch.addcmul(-codec.prior * scale, slots, scale)
 
 
 def centred(codec: Codec, cells: Tensor) -> Tensor:
@@ -93,8 +94,8 @@ def generator_inputs(codec: Codec, rows: Rows, own: Tensor, hidden: Tensor) -> I
     removed = own * hidden.unsqueeze(2)
     near = torch.baddbmm(rows.totals, rows.adjacency, removed.flatten(2), alpha=-1)
     sums, weights = near.chunk(2, dim=2)
-    values, known = (own - removed).unbind(2)
-    around = sums / (weights.clamp(min=0) + PRIOR_EDGES)
+    values, known = removed.neg_().add_(own).unbind(2)
+    around = sums.div_(weights.clamp_(min=0) + PRIOR_EDGES)
     if codec.ranked:  # Among so many columns, the places of the gaps would name the node.
         known, weights = known.mean(2, keepdim=True), weights.mean(2, keepdim=True)
     everyone, level = rows.strengths + PRIOR_EDGES, rows.level

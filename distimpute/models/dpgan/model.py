@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +15,22 @@ from distimpute.models.adam import Adam
 from distimpute.models.contract import Context, Draw, Model, Plan, Predictor, Update
 from distimpute.models.dpgan.batches import Batch, Batches
 from distimpute.models.dpgan.config import DpganConfig
-from distimpute.models.dpgan.critic import Critic, Samples, gap_and_penalty
+from distimpute.models.dpgan.critic import Critic, Samples, criticise
 from distimpute.models.dpgan.generator import Generator
 from distimpute.models.dpgan.inputs import PatchSource, Rows, centred, generator_inputs, scaled
+from distimpute.models.dpgan.layers import Level
 
 PREDICTION_ROWS = 2048
-CHECKS = 12
+PASSES, PASSES_OVER_WORDS = 128, 40
+FEWEST_ROWS, MOST_ROWS = 100_000, 2_560_000  # Trained on by default, counting every repeat.
+FEWEST_CHECKS, MOST_CHECKS = 3, 12  # A check may cost a pass over the graph.
 
 
 class Generated(NamedTuple):
-    """The generator's outputs, beside its input's `centred` cells and mask of hidden slots."""
+    """The generator's results, beside its input's `centred` cells and mask of hidden slots."""
 
     outputs: Tensor
+    doubt: Tensor | None
     own: Tensor
     hidden: Tensor
 
@@ -53,8 +58,11 @@ class Dpgan(Model):
         total = data.strengths.sum(dtype=np.float64)
         self.edge_unit.fill_(total / data.degrees.sum(dtype=np.int64) if total else 1)
         self._batches = Batches(self.source(data), self.config)
-        steps = 1000
-        return Plan(steps, math.ceil(steps / CHECKS), patience=5, average=0.98, decay=True)
+        passes = PASSES_OVER_WORDS if self.codec.ranked else PASSES
+        rows = min(max(passes * self._batches.rows, FEWEST_ROWS), MOST_ROWS)
+        steps = math.ceil(rows / (2 * self.config.batch_nodes))
+        checks = min(max(rows // self._batches.rows, FEWEST_CHECKS), MOST_CHECKS)
+        return Plan(steps, math.ceil(steps / checks), patience=5, average=0.98, decay=True)
 
     def optimizers(self) -> list[Adam]:
         """The two time scales of Section 2.2."""
@@ -74,53 +82,56 @@ class Dpgan(Model):
         """Eq. 5. Only training lowers the precision: rounding can change what a pooling keeps."""
         own, hidden = centred(self.codec, rows.cells), self.codec.by_slot(rows.hidden.float())
         inputs = generator_inputs(self.codec, rows, own, hidden)
-        with self.autocast() if self.training else torch.autocast(self.device.type, enabled=False):
-            change = self.generator(inputs)
-        return Generated(self.codec.prior_outputs + change, own, hidden)
+        with self.autocast() if self.training else nullcontext():
+            change, doubt = self.generator(inputs)
+        return Generated(self.codec.prior_outputs + change, doubt, own, hidden)
 
     def step(self, step: int, batches: Sequence[Batch], update: Update) -> dict[str, Tensor]:
-        """Eq. 9, divided by λ_R. The generator runs once, and faces the critic just updated."""
+        """Eq. 9, divided by λ_R. Both players move at once, from one pass through each."""
         rows = Rows.joined([batch.rows for batch in batches])
-        generated, count = self.generate(rows), rows.hidden.sum()
-        loss = self.reconstruction(generated.outputs, rows)
-        terms = {"reconstruction": loss / count.clamp(min=1), "alpha": self.generator.alpha}
+        generated, cells = self.generate(rows), rows.hidden.count_nonzero()
+        loss = self.reconstruction(generated, rows)
+        terms = {"reconstruction": loss / cells.clamp(min=1), "alpha": self.generator.alpha}
         if self.critic is not None:
-            samples = self.samples(generated, rows)
-            blend, weights = torch.cat([batch.blend for batch in batches]), samples.weights
-            gaps, penalties = gap_and_penalty(self.critic, samples, blend)
-            differing = (weights > 0).float()
+            judged = torch.cat([batch.judged for batch in batches])
+            samples = self.samples(generated, rows, judged)
+            verdict = criticise(self.critic, samples, torch.cat([batch.blend for batch in batches]))
+            slots = samples.hidden.sum((1, 2))
+            differing = slots.clamp(max=1)
+            gap, penalty = verdict.gaps @ differing, verdict.penalties @ differing
             patches = differing.sum()
-            gap, penalty = gaps @ differing, penalties @ differing
             update(self._optimizers[1], self.config.penalty_weight * penalty - gap, patches)
             terms["critic_gap"] = gap / patches.clamp(min=1)
             terms["penalty"] = penalty / patches.clamp(min=1)
-
-            scores = self.critic(samples.fake, samples.hidden, samples.level)
-            loss = loss - scores @ weights / self.config.reconstruction_weight
-        update(self._optimizers[0], loss, count)
+            # Eq. 9 sets a critic of slope 1 against a norm. Our sum is steeper, by √slots.
+            weights = slots.sqrt() * (len(judged) / len(slots) / self.config.reconstruction_weight)
+            loss = loss - verdict.fooling @ weights
+        update(self._optimizers[0], loss, cells)
         return {name: term.detach() for name, term in terms.items()}
 
-    def reconstruction(self, outputs: Tensor, rows: Rows) -> Tensor:
-        """Eq. 10, as a sum over the hidden cells."""
-        kind, n = self.config.reconstruction, self.codec.numbers.stop
-        truth = rows.cells.masked_fill(~rows.hidden, torch.nan)
-        losses = self.codec.loss(outputs, truth, absolute=kind == "l1")
-        if kind == "huber":
-            return ((losses[..., :n] + 0.09).sqrt() - 0.3).sum() + losses[..., n:].sum()
-        if kind == "balanced" and n:
-            doubt = torch.nn.functional.softplus(self.generator.last_doubt.float()) + 0.1
-            return ((losses[..., :n] / doubt + doubt) * rows.hidden[..., :n]).sum() / 2 + losses[
-                ..., n:
-            ].sum()
-        return losses.sum()
+    def reconstruction(self, generated: Generated, rows: Rows) -> Tensor:
+        """Eq. 10, as a sum over the hidden cells.
 
-    def samples(self, generated: Generated, rows: Rows) -> Samples:
+        The `balanced` loss of a number is (error² / doubt + doubt) / 2. The best doubt is the
+        expected size of the error, so that easy and hard cells count alike, as with L1, while the
+        best fill is still the mean, as with L2.
+        """
+        kind, numbers = self.config.reconstruction, self.codec.numbers
+        losses = self.codec.loss(generated.outputs, rows.cells, absolute=kind == "l1")
+        if generated.doubt is not None:
+            balanced = (losses[..., numbers] / generated.doubt + generated.doubt) / 2
+            losses = torch.cat([balanced, losses[..., numbers.stop :]], dim=2)
+        return losses.where(rows.hidden, 0).sum()
+
+    def samples(self, generated: Generated, rows: Rows, judged: Tensor) -> Samples:
         """Both samples have the generator's values in the real gaps, where no truth is known."""
-        estimates = scaled(self.codec, self.codec.estimates(generated.outputs))
-        values, known = generated.own.unbind(2)
+        tensors = generated.outputs, generated.own, generated.hidden, rows.adjacency, rows.real
+        patches = judged.nonzero()[:, 0]
+        outputs, own, hidden, *graphs = (tensor.index_select(0, patches) for tensor in tensors)
+        estimates = scaled(self.codec, self.codec.estimates(outputs))
+        values, known = own.unbind(2)
         real = torch.lerp(estimates.detach(), values, known)
-        fake = torch.lerp(real, estimates, generated.hidden)
-        return Samples(real, fake, generated.hidden, rows.level)
+        return Samples(real, (estimates - values) * hidden, hidden, Level(*graphs))
 
     def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
         """Workers divide the wanted nodes in the order of the tiles. Each is filled as a core."""
