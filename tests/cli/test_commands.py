@@ -28,7 +28,7 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-c", code, "impute", "--help"], capture_output=True, text=True, check=True
     )
     assert "edge-source" in ended.stdout
-    assert not {"numpy", "pyarrow", "torch", "ray", "pydantic"} & set(ended.stderr.split())
+    assert not {"numpy", "pyarrow", "torch", "ray", "numba"} & set(ended.stderr.split())
 
 
 def test_us_counties_keep_every_observed_cell_and_lose_every_blank(cli, data_dir):
