@@ -24,13 +24,18 @@ def from_array(
     """Columns are named by their positions, and edges name nodes by theirs."""
     is_tensor = is_a(x, "torch", "Tensor")
     array = tensor_values(x) if is_tensor else x
-    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
+    if (
+        array.ndim not in (1, 2)
+        or array.dtype.kind not in "biuf"
+        or array.itemsize > 8
+        or not array.size
+    ):
         raise UserError(
             f"the attributes are an array of {array.dtype} with shape {array.shape}.\nGive numbers "
             "of shape [nodes, columns] with NaN in the gaps, or a DataFrame for other types."
         )
     matrix = array.reshape(len(array), -1)
-    data = transposed(np.ma.getdata(matrix))
+    data = transposed(np.ma.getdata(matrix).astype(array.dtype.newbyteorder("="), copy=False))
     masks = (
         transposed(np.ma.getmaskarray(matrix)) if np.ma.is_masked(matrix) else [None] * len(data)
     )
@@ -54,9 +59,8 @@ def from_array(
         dtype = np.float64 if has_floats and array.dtype.kind != "f" else array.dtype
         values = np.empty(data.shape, dtype)
         for row, column in zip(values, cells, strict=True):
-            row[:] = (
-                column.fill_null(pa.scalar(0).cast(column.type)) if column.null_count else column
-            ).to_numpy()
+            zero = pa.scalar(0).cast(column.type)
+            row[:] = (column.fill_null(zero) if column.null_count else column).to_numpy()
         if not np.ma.isMaskedArray(x):
             return like_x(values)
         unfilled = np.stack([column.is_null().to_numpy() for column in cells])
@@ -69,7 +73,8 @@ def from_array(
             planes[word][int(position)] = as_floats(bounds[name])
         return {word: like_x(plane) for word, plane in planes.items()}
 
-    return Container(pa.table(keys | columns), edges, options, rebuild, present, probabilities=True)
+    holds_fractions = array.dtype.kind == "f" or np.ma.is_masked(array)
+    return Container(pa.table(keys | columns), edges, options, rebuild, present, holds_fractions)
 
 
 def _check_positions(edges: Table, nodes: int, options: TableOptions) -> None:

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from distimpute.api.container import Container, free_name, is_a
 from distimpute.api.edges import edge_table, is_matrix
+from distimpute.errors import UserError
+from distimpute.tables.ids import as_text
 from distimpute.tables.keys import fits
 from distimpute.tables.names import ROW_NUMBERS, check_names, match_column, usual_id
 from distimpute.tables.options import TableOptions
@@ -38,15 +40,17 @@ def from_table(
         uses_index = (
             options.id in (ROW_NUMBERS, index_name) and match_column(names, options.id) is None
         )
-    elif not names or not len(table) or (usual is not None and is_numbered):
-        uses_index = not names
+    elif len(names) < 2 or not len(table) or (usual is not None and is_numbered):
+        uses_index = usual is None
     else:
-        own, first = fits([ids, table[names[0] if usual is None else usual]], edges, options)
-        if is_numbered:
-            wins_ties = pa.types.is_floating(table[0].type)
+        column = names[0] if usual is None else usual
+        shares = fits([ids, table[column]], edges, options)
+        if index_name is not None:  # A name decides, unless it does not fit.
+            uses_index = shares[0] >= min(shares[1], 0.5)
+        elif usual is not None:
+            uses_index = shares[0] >= 0.5 > shares[1]
         else:
-            wins_ties = usual is None or index_name is not None
-        uses_index = own > first or (own == first and wins_ties)
+            uses_index = _index_wins(ids, table[column], column, *shares, is_numbered)
     if not uses_index:
         return Container(table, edges, options, rebuild)
     if by_position or options.id is not None or usual is not None:
@@ -58,6 +62,26 @@ def from_table(
         edges,
         options,
         lambda filled: rebuild(filled.remove_column(0)),
+    )
+
+
+def _index_wins(
+    index: pa.Array, cells: pa.ChunkedArray, name: str, own: float, other: float, is_numbered: bool
+) -> bool:
+    """Between an index without a name and a first column, given the shares of ends they hold."""
+    if min(own, other) < 0.5:
+        return own >= other
+    if as_text(index).equals(as_text(cells)):
+        return False
+    if pa.types.is_floating(cells.type) and own >= other:
+        return True
+    if other > own or (is_numbered and (own < 1 or own == other)):
+        return False
+    if own == other:
+        return True  # Ingest then asks which is meant.
+    raise UserError(
+        f"both the index and column {name!r} of the node table hold most ends of the edges.\n"
+        f"Say which has the ids: --id {ROW_NUMBERS} or --id {name!r}."
     )
 
 

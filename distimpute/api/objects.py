@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,20 @@ def filled_cells(cells: Sequence[Any], before: pa.Array, after: pa.ChunkedArray)
     if pa.types.is_string(before.type):
         originals = dict(zip(old, cells, strict=True))
     example = next((cell for cell in cells if not is_gap(cell)), None)
+    has_numbers = bool(originals) and any(
+        isinstance(cell, Real) for cell in originals.values() if not is_gap(cell)
+    )
+
+    def as_object(new: Any) -> Any:
+        if isinstance(new, list):
+            return _like(example, new)
+        if has_numbers and new not in originals:  # They went as text, for a word was among them.
+            with suppress(ValueError):
+                return float(new)
+        return originals.get(new, new)
+
     return {
-        position: _like(example, new) if isinstance(new, list) else originals.get(new, new)
+        position: as_object(new)
         for position, new in enumerate(after.to_pylist())
         if new != old[position] and not is_gap(new)
     }

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ _PYG = "torch_geometric.data"
 def open_container(nodes: Any, edges: Any, options: TableOptions) -> Container:
     if isinstance(nodes, str | os.PathLike):
         return Container(nodes, *edge_table(edges, 0, options))
+    if is_a(nodes, "pandas", "Series"):
+        inner = open_container(nodes.to_frame(), edges, options)
+        return replace(inner, rebuild=lambda t: inner.rebuild(t).iloc[:, 0].rename(nodes.name))
     if is_a(nodes, "pandas", "DataFrame"):
         from distimpute.api.pandas_frames import from_pandas
 

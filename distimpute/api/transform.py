@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from distimpute.api.imputer import Imputer
+from distimpute.api.imputer import impute
 from distimpute.errors import UserError
 
 
@@ -21,7 +21,9 @@ class ImputeFeatures(BaseTransform):
     Args:
         missing_mask: true in the gaps, of shape [nodes, columns], or [nodes] for whole rows.
             NaN in `x` is a gap with or without it.
-        options: those of `Imputer`.
+        options: those of `Imputer`. Unless they choose a model, it is `propagation`: where almost
+            everything is missing, the more accurate models stay close to each column's mean,
+            which gives a classifier less to work with.
 
     Example:
         >>> data = ImputeFeatures(missing_mask=data.x.isnan())(data)  # doctest: +SKIP
@@ -29,7 +31,8 @@ class ImputeFeatures(BaseTransform):
 
     def __init__(self, missing_mask: Tensor | None = None, **options: Any) -> None:
         self.missing_mask = missing_mask
-        self.imputer = Imputer(**options)
+        usual = {} if "config" in options else {"model": "propagation"}
+        self.options = usual | options
 
     def forward(self, data: Data) -> Data:
         x = data.x if data.x is None or data.x.is_floating_point() else data.x.float()
@@ -43,15 +46,10 @@ class ImputeFeatures(BaseTransform):
             x = x.masked_fill(mask, torch.nan)
         hidden = copy.copy(data)
         hidden.x = x
-        weight = self.imputer.edge_weight
-        if weight is None and "edge_weight" in data:
-            self.imputer.edge_weight = "edge_weight"
-        try:
-            filled = self.imputer.fit_transform(hidden).x
-        finally:
-            self.imputer.edge_weight = weight
+        weighted = {"edge_weight": "edge_weight"} if "edge_weight" in data else {}
+        filled = impute(hidden, **weighted | self.options).x
         data.x = filled.masked_fill(filled.isnan(), 0)
         return data
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.imputer!r})"
+        return f"{type(self).__name__}({self.options})"

@@ -65,6 +65,13 @@ class EdgeList:
         self.graph = match_column(names, options.graph_id) if options.graph_id else None
         usual = usual_ends(names)
         self.guessed = usual is None and None in (source, target)
+        is_wide = len(names) > max(len(self.head) - 1, 10)
+        if self.guessed and is_wide and _are_numbers(self.head.columns[1:12]):
+            raise UserError(
+                f"{self.name} has {len(names):,} columns of numbers, like an adjacency matrix or "
+                "a transposed edge list.\nGive it a row for each edge, or name the columns of "
+                "the ends with --edge-source and --edge-target."
+            )
         numbered = len(names) > 2 and names[0] in (unnamed(0), "") and names[1] != unnamed(1)
         taken = source, target, self._weight, self.graph
         free = iter(name for name in usual or names[numbered:] if name not in taken)
@@ -173,6 +180,11 @@ def number_edges(
         first_row += len(block)
         advance(len(block))
     return result
+
+
+def _are_numbers(columns: list[pa.Array]) -> bool:
+    firsts = (as_typed(cells[:1]).fill_null("0") for cells in columns)
+    return all(pc.match_substring_regex(first, r"^[\d.e+-]+$").true_count for first in firsts)
 
 
 def is_gap(ends: Cells, ids: Ids) -> np.ndarray:

@@ -139,7 +139,7 @@ def fits(columns: list[Cells], edges: Table, options: TableOptions) -> list[floa
     indexes = [Ids(cells) for cells in columns]
     listed = EdgeList(edges, options, lambda row: any(ids.has_any(row) for ids in indexes))
     ends = [listed.head[end][:SAMPLE_EDGES] for end in listed.ends]
-    return [_Match(ids, ends).share if ids.is_distinct() else -1 for ids in indexes]
+    return [bool(ends) * _Match(ids, ends).share if ids.is_distinct() else -1 for ids in indexes]
 
 
 def _candidates(rows: pa.Table, chosen: str) -> Iterator[tuple[str, Ids]]:

@@ -98,6 +98,18 @@ def test_row_numbers_are_not_taken_for_ids_when_a_column_fits_as_well():
     assert impute(frame, [(0, 1), (2, 3)], id="index", model="propagation")["x"][1] < 5
 
 
+def test_a_first_column_of_ids_is_not_outvoted_by_row_numbers():
+    frame = pd.DataFrame({"key": [3, 1, 2, 7], "x": [1.5, None, 8.5, None]})
+    assert impute(frame, [(1, 2), (0, 3), (0, 7)], model="propagation")["x"][1] > 5
+    with pytest.raises(UserError, match=r"id='index' or id='key'"):
+        impute(frame, [(1, 2), (0, 3)])
+
+
+def test_a_series_and_a_word_among_its_numbers():
+    result = impute(pd.Series([1.5, "?", 2.5], name="a"), [], model="mean")
+    assert (result.name, result.tolist()) == ("a", [1.5, 2.0, 2.5])
+
+
 def test_polars_dtypes_are_kept():
     def frame(*row):
         schema = {
@@ -118,6 +130,8 @@ def test_polars_dtypes_are_kept():
 def test_masked_integers_and_single_columns():
     masked = np.ma.masked_array([[2, 5], [99, 0], [4, 0]], [[0, 1], [1, 1], [0, 1]])
     assert impute(masked, PATH[:2], model="mean").tolist() == [[2, None], [3, None], [4, None]]
+    assert impute(np.array([1, 0, 1]), [], model="mean").dtype == np.int64
+    assert impute(np.array([1.5, np.nan], ">f8"), [], model="mean").tolist() == [1.5, 1.5]
     half = torch.tensor([1.5, torch.nan, 2.5], dtype=torch.bfloat16)
     assert impute(half, [], model="mean").equal(half.nan_to_num(2))
 

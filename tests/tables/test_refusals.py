@@ -26,6 +26,7 @@ EDGES = "source,target\n1,2\n2,3\n"
         (NODES + ",5,Ulm\n", EDGES, {}, r"row 4 has no id in column 'id' of nodes.csv"),
         (NODES, "a,b\n1,7\n8,9\n", {}, r"edges.csv names 4 nodes, but only 1 of them.*--id"),
         (NODES, "a,b\n7,8\n", {"id": "id"}, r"none of them are in column 'id'"),
+        (NODES, "1 2 3 " * 5 + "\n" + "2 3 1 " * 5, {}, r"15 columns of numbers.*transposed"),
         (NODES, "a\n1\n2\n", {}, r"edges.csv needs two columns"),
         (NODES, "line,a,b\nx,1,2\ny,2,3\n", {}, r"pass --edge-source a --edge-target b"),
         (
