@@ -44,7 +44,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             inputs = Inputs(Path(folder), nodes)
             for feature in chosen:
-                if nodes <= feature.most_nodes:
+                if feature.least_nodes <= nodes <= feature.most_nodes:
                     found = measure(feature, inputs, options.limit)
                     print(f"{feature.name} at {nodes:,} nodes: {found}", flush=True)
                     results["features"].setdefault(feature.name, {})[str(nodes)] = found

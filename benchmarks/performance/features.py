@@ -29,6 +29,7 @@ class Feature:
     command: tuple[str, ...]
     before: tuple[tuple[str, ...], ...] = ()
     most_nodes: float = math.inf
+    least_nodes: int = 0
 
 
 def _script(name: str, *arguments: str) -> tuple[str, ...]:
@@ -99,5 +100,7 @@ FEATURES = [
     *_commands(),
     *_formats(),
     *_containers(),
-    Feature("kernels/propagate", "numeric", _script("probes", "propagate", *FILES)),
+    Feature(
+        "kernels/propagate", "numeric", _script("probes", "propagate", *FILES), least_nodes=10_000
+    ),
 ]

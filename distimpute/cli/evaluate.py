@@ -97,6 +97,8 @@ def evaluate(
         names = [] if export or filled else [None]
     configs = [replace(config, model=name and name.replace("+", ",")).load() for name in names]
     inputs = [source, edges] if edges else []
+    if export:
+        _spare_inputs(export, inputs)
     with (
         reporting(quiet, metrics_port),
         _workplace(work) as folder,
@@ -130,6 +132,14 @@ def _seeds(text: str, first: int) -> list[int]:
     if "," in text:
         return list(dict.fromkeys(map(int, parts)))
     return list(range(first, first + int(text)))
+
+
+def _spare_inputs(export: str, inputs: list[str]) -> None:
+    from distimpute.storage import Folder, split
+
+    for name in inputs:
+        if split(name)[0].location == Folder(export).location:
+            raise UserError(f"--export would write over {Folder(name)}.\nChoose another folder.")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from distimpute.telemetry import Notice, emit
 MOST_CELLS = 1 << 25
 MOST_NODES = 100_000
 LEAST_ITEMS = 10
+MOST_CLASSES = 500
 SHARED_VARIANCE = 16
 
 
@@ -28,6 +29,11 @@ class Downstream:
             raise UserError(
                 "classification needs labels, and this data has none.\n"
                 "Ingest it with --label COLUMN, or leave out --label."
+            )
+        if (classes := truth.labels.max() + 1) > MOST_CLASSES:
+            raise UserError(
+                f"the label has {classes:,} distinct values, too many to be classes.\n"
+                f"Pass a column with at most {MOST_CLASSES} to --label."
             )
         self.visible, self.roles, self.labels = visible, roles, truth.labels
         self.graphs = graph_of(truth, np.arange(truth.nodes))
@@ -61,7 +67,8 @@ class Downstream:
         features, edges = self._features(), adjacency(self.visible, self.nodes)
         _, firsts, items = np.unique(self._items(), return_index=True, return_inverse=True)
         labels, roles = self.labels[self.nodes[firsts]], self.roles[self.nodes[firsts], None]
-        if not (roles == Role.TRAIN).any():
+        split_by_item = (self.roles[self.nodes] == roles[items, 0]).all()
+        if not (split_by_item and (roles == Role.TRAIN).any()):
             roles = draw_folds(len(labels), seed)
         networks: dict[str, dict] = {"accuracy_x": {}, "accuracy_xa": {"adjacency": edges}}
         if self.graphs is not None:

@@ -80,6 +80,8 @@ def test_the_documented_plug_in_beats_the_mean(tmp_path, monkeypatch):
         (f"{FILES} --missing 0.3 --model mean,nope", "no model 'nope'"),
         (f"{FILES} --missing 0.3 --intervals 90", "between 0 and 1"),
         (f"{FILES} --missing 0.3 --work data", "not empty"),
+        (f"{FILES} --missing 0.3 --export data", "would write over"),
+        (f"{FILES} --missing 0.3 --label number_0 --model mean", "too many to be classes"),
         (f"{FILES} --missing 0.3 --filled absent.csv", "absent.csv"),
     ],
 )

@@ -11,7 +11,7 @@ from distimpute.evaluation.masks import Mask, Masking, Role
 from distimpute.evaluation.trials import Task, mask_store, run_trial, score_fills
 from distimpute.scores import ranking
 from distimpute.store import Store
-from tests.graphs import config, make_store, table
+from tests.graphs import Gloo, config, make_store, table
 
 GAP = np.nan
 BOTH = Masking(missing=0.3, incomplete=0.3)
@@ -153,3 +153,12 @@ def test_a_comparison_spans_seeds_and_reuses_its_runs(labelled, tmp_path):
     again = compare(store, configs, BOTH, [0, 1], work)
     assert again.values("propagation", "relative_error") == [first, second]
     assert written == {path: path.stat().st_mtime_ns for path in work.rglob("*.json")}
+
+
+def test_workers_score_as_one_process_does(collection, tmp_path):
+    task = mask_store(collection, Masking(incomplete=0.3, protocol="graphs"), 0, tmp_path)
+    alone, together = (
+        run_trial(task, config("propagation"), launch=way) for way in (None, Gloo(2))
+    )
+    assert together.scores["rmse"] == pytest.approx(alone.scores["rmse"])
+    assert "peak_memory_bytes" in alone.scores.keys() - together.scores.keys()
