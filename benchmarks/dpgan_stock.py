@@ -13,8 +13,11 @@ from torch_geometric.nn.pool.connect.filter_edges import filter_adj
 from torch_geometric.nn.pool.select.topk import topk
 from torch_geometric.utils import to_dense_batch
 
+from distimpute.models.dpgan import Dpgan
+from distimpute.models.dpgan.batches import Batch
 from distimpute.models.dpgan.critic import Critic
 from distimpute.models.dpgan.generator import GraphBlock, GraphUnet
+from distimpute.models.dpgan.inputs import Rows
 from distimpute.models.dpgan.layers import SLOPE, Convolution, Level, NodeMix, Pool, normalised
 
 
@@ -28,11 +31,11 @@ class EdgeLists:
 
     def __init__(self) -> None:
         self.batch_number = 0
-        self.made: dict[tuple[int, str], tuple[Graphs, Tensor]] = {}
+        self.made: dict[tuple[int, int, int], tuple[Graphs, Tensor]] = {}
 
-    def of(self, level: Level, user: str) -> tuple[Graphs, Tensor]:
-        """The graphs, and which of the padded rows are their nodes."""
-        key = self.batch_number, user
+    def of(self, level: Level, width: int) -> tuple[Graphs, Tensor]:
+        """The graphs, and which padded rows are their nodes. `width` tells the networks apart."""
+        key = self.batch_number, len(level.real), width
         if key not in self.made:
             real = level.real[:, :, 0] > 0
             number = real.flatten().cumsum(0).view_as(real) - 1
@@ -100,7 +103,7 @@ class StockGraphUnet(nn.Module):
         self.decoders = nn.ModuleList(map(StockBlock, ours.decoders))
 
     def forward(self, padded: Tensor, level: Level) -> Tensor:
-        graphs, nodes = self.edge_lists.of(level, "generator")
+        graphs, nodes = self.edge_lists.of(level, padded.shape[2])
         x, above = padded.flatten(0, 1).index_select(0, nodes), []
         for encoder, pool in zip(self.encoders, self.pools, strict=True):
             skip = encoder(x, graphs)
@@ -123,7 +126,7 @@ class StockCritic(nn.Module):
         self.mixes, self.last, self.score = ours.mixes, StockConvolution(ours.last), ours.score
 
     def forward(self, padded: Tensor, level: Level) -> Tensor:
-        graphs, nodes = self.edge_lists.of(level, "critic")
+        graphs, nodes = self.edge_lists.of(level, padded.shape[2])
         x = padded.flatten(0, 1).index_select(0, nodes)
         for convolution, mix, pool in zip(self.convolutions, self.mixes, self.pools, strict=True):
             x, graphs, _ = pool(
@@ -131,3 +134,37 @@ class StockCritic(nn.Module):
             )
         scores = self.score(F.leaky_relu(self.last(x, graphs), SLOPE))
         return global_add_pool(scores, graphs.batch)[:, 0] * graphs.batch.bincount().rsqrt()
+
+
+class UsualStep:
+    """WGAN-GP as it is usually written: one pass of the critic for each term, and torch.optim."""
+
+    def __init__(self, model: Dpgan) -> None:
+        self.model, config = model, model.config
+        self.of_generator = torch.optim.AdamW(model.generator.parameters(), config.learning_rate)
+        self.of_critic = torch.optim.Adam(model.critic.parameters(), config.critic_learning_rate)
+
+    def __call__(self, batches: list[Batch]) -> None:
+        model, config, critic = self.model, self.model.config, self.model.critic
+        rows = Rows.joined([batch.rows for batch in batches])
+        judged = torch.cat([batch.judged for batch in batches])
+        generated = model.generate(rows)
+        real, errors, hidden, level = model.samples(generated, rows, judged)
+
+        def score(values: Tensor) -> Tensor:
+            return critic(critic.embed(values) + critic.embed_mask(hidden), level)
+
+        fake, blend = real + errors, torch.cat([batch.blend for batch in batches])
+        between = torch.lerp(real, fake.detach(), blend[:, None, None]).requires_grad_()
+        (gradient,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
+        penalty = ((gradient * hidden).flatten(1).norm(dim=1) - 1).square()
+        self.of_critic.zero_grad()
+        (score(fake.detach()) - score(real) + config.penalty_weight * penalty).mean().backward()
+        self.of_critic.step()
+
+        weights = hidden.sum((1, 2)).sqrt() / judged.float().mean() / config.reconstruction_weight
+        loss = model.reconstruction(generated, rows) - score(fake) @ weights
+        self.of_generator.zero_grad()
+        (loss / rows.hidden.sum()).backward(inputs=list(model.generator.parameters()))
+        nn.utils.clip_grad_norm_(model.generator.parameters(), 1)
+        self.of_generator.step()

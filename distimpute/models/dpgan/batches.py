@@ -67,7 +67,7 @@ class Batches:
         hidden = self.source.data.gaps.draw(rng, cells.reshape(-1, cells.shape[2])).reshape(
             cells.shape
         )
-        chance = MOST_HIDDEN * np.count_nonzero(visible) / max(np.count_nonzero(hidden), 1)
+        chance = MOST_HIDDEN * np.count_nonzero(visible) / (np.count_nonzero(hidden) or 1)
         hidden[rng.random(cells.shape[:2]) >= chance] = False
         emptied = rng.random(len(cells)) < self.emptied
         hidden[emptied] = visible[emptied]

@@ -1,7 +1,7 @@
 """From the data set to padded batches, and from those to the generator's inputs (X, R, A)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,13 +38,16 @@ class Rows(NamedTuple):
     totals: Tensor
     dropout: Tensor | None = None
 
-    @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        fields = zip(*parts, strict=True)
-        return cls._make(None if field[0] is None else torch.cat(field) for field in fields)
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        fields: list[Any] = [
+            f[0] if f[0] is None else torch.cat(f) for f in zip(*parts, strict=True)
+        ]
+        return Rows(*fields)
 
     def to(self, device: torch.device) -> "Rows":
-        return self._make(None if field is None else field.to(device) for field in self)
+        fields: list[Any] = [None if field is None else field.to(device) for field in self]
+        return Rows(*fields)
 
     @property
     def level(self) -> Level:
