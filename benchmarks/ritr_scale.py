@@ -69,12 +69,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--nodes", type=int, default=1_000_000)
+    parser.add_argument("--models", default="ritr,propagation")
     arguments = parser.parse_args()
     folder = arguments.work / f"generated-{arguments.nodes}"
     if not (folder / "truth.parquet").exists():
         generate(folder, nodes=arguments.nodes, columns=64)
     print("| model | stage | seconds | peak GB |\n|---|---|---|---|", flush=True)
-    for model in "ritr", "propagation":
+    for model in arguments.models.split(","):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.apply(run, (folder, model))
 

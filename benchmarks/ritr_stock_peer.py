@@ -67,7 +67,9 @@ class StockRitr(nn.Module):
         v = u * (u @ u.sum(0)).clamp_min(1e-12).rsqrt()[:, None]
         h = (v @ (v.T @ initial)).lerp(near, config.gamma).index_copy(0, shown, h_a)
         _, outputs = self.decoder(h, graph)
-        attributes = (outputs[:seeds] - x[:seeds])[known[:seeds]].square().mean()
+        emphasis = torch.ones(size, 1).index_fill(0, shown, config.shown_weight)
+        weights = (emphasis * known)[:seeds]
+        attributes = (weights * (outputs[:seeds] - x[:seeds]).square()).sum() / weights.sum()
 
         i, j = graph[0][:, torch.randint(graph[0].shape[1], (seeds // 2,))]
         joined, random = ((h_s[i] * h[k]).sum(1) for k in (j, torch.randint(size, (len(j),))))

@@ -3,6 +3,7 @@
 python -m benchmarks.sampler WORK --peer ENVIRONMENT_WITH_PYG_LIB/bin/python
 
 Ours gathers float64 from the mapped store, and the peer float32 from memory. Neither transforms it.
+Each has one thread, unless its row says otherwise.
 """
 
 import argparse
@@ -44,11 +45,12 @@ def main() -> None:
         peers = run_peer(arguments.peer, "sampler_peer.py", dataset(store, None), folder, task)
 
     print("| fan-out | sampler | seeds/s | nodes | edges | ratio |\n|---|---|---|---|---|---|")
-    for fan_out, peer in zip(FAN_OUTS, peers, strict=True):
+    for fan_out, peer, threaded in zip(FAN_OUTS, peers[::2], peers[1::2], strict=True):
         results = {
             "`NeighborLoader`": peer,
+            "`NeighborLoader`, two threads": threaded,
             "ours, random seeds": ours(store, fan_out, block=1),
-            "ours, blocks of 256": ours(store, fan_out, block=256),
+            "ours, blocks of 32": ours(store, fan_out, block=32),
         }
         for name, result in results.items():
             seconds, nodes, edges = (result[key] for key in ("seconds", "nodes", "edges"))

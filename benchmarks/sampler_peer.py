@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ def main(folder: Path, task: dict) -> None:
     # The adjacency is symmetric and sorted by row, so flipped it is sorted by column.
     edges = torch.from_numpy(np.load(folder / "edges.npy")).long().flip(0)
     data, results = Data(x=torch.from_numpy(np.load(folder / "cells.npy")), edge_index=edges), []
-    for fan_out in task["fan_outs"]:
+    for fan_out, threads in product(task["fan_outs"], (1, 2)):
+        torch.set_num_threads(threads)
         loader = iter(
             NeighborLoader(data, fan_out, batch_size=task["seeds"], shuffle=True, is_sorted=True)
         )

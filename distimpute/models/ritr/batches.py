@@ -55,10 +55,16 @@ class Batch(NamedTuple):
 
 
 class _Piece(NamedTuple):
-    """A subgraph with its values, before any node is hidden."""
+    """A subgraph with its values, before any node is hidden.
+
+    Attributes:
+        observed: local numbers.
+        targets: positions in `observed`.
+    """
 
     subgraph: Subgraph
     observed: np.ndarray
+    targets: np.ndarray
     inputs: Tensor
     noise: Tensor | None
     graph: Sparse
@@ -102,8 +108,11 @@ class Batches:
             seeds = draw_seeds(rng, data.nodes, config.seeds, config.block)
             piece = self._piece(sample(data.csr, seeds, config.fan_out, rng))
         nodes, seeds, _ = piece.subgraph
-        shown = self._show(piece, np.flatnonzero(rng.random(len(piece.observed)) >= config.hide))
-        graph, rows, truth = piece.graph, piece.target_rows, piece.truth
+        kept = rng.random(len(piece.observed)) >= config.hide
+        emphasis = np.where(kept[piece.targets], config.shown_weight, 1).astype(np.float32)
+        emphasis *= len(emphasis) / max(emphasis.sum(), 1e-30)
+        truth = piece.truth._replace(emphasis=torch.from_numpy(emphasis))
+        graph, rows, shown = piece.graph, piece.target_rows, self._show(piece, np.flatnonzero(kept))
         return Batch(len(seeds), seed, nodes, torch.from_numpy(seeds), graph, rows, truth, shown)
 
     def _piece(self, subgraph: Subgraph) -> _Piece:
@@ -114,12 +123,12 @@ class Batches:
         slots = centred_slots(data.codec.encoding, cells)
         gaps = slots.isnan()
         noise = gaps * self._noise if self._config.noise and gaps.any() else None
-        wanted = torch.from_numpy(cells[np.searchsorted(observed, targets)])
+        places = np.searchsorted(observed, targets)
+        wanted = torch.from_numpy(cells[places])
         truth = Truth.of(data.codec, wanted, self._positive_weight, self._dtype)
         inputs = slots.nan_to_num_().to(self._dtype)
-        return _Piece(
-            subgraph, observed, inputs, noise, Sparse.of(graph), Sparse.of(graph[targets]), truth
-        )
+        matrices = Sparse.of(graph), Sparse.of(graph[targets])
+        return _Piece(subgraph, observed, places, inputs, noise, *matrices, truth)
 
     def _show(self, piece: _Piece, kept: np.ndarray) -> Shown:
         config, rows, (nodes, _, edges) = self._config, piece.observed[kept], piece.subgraph

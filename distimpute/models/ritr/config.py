@@ -19,7 +19,8 @@ DEFAULTS = {
     "input_dropout": (0.4, 0.5, 0.0),
     "dropout": (0.0, 0.8, 0.3),
     "decoder_dropout": (0.0, 0.8, 0.5),
-    "hide": (0.4, 0.15, 0.0),
+    "hide": (0.25, 0.15, 0.0),
+    "shown_weight": (0.1, 1.0, 1.0),
     "learning_rate": (5e-3, 1e-2, 7e-3),
     "table_learning_rate": (2e-3, 5e-2, 5e-2),
 }
@@ -93,6 +94,9 @@ class RitrConfig(Settings):
     hide: float | None = Field(None, ge=0, lt=1)
     """Share of observed nodes that each step treats as missing."""
 
+    shown_weight: float | None = Field(None, gt=0, le=1)
+    """Weight in the attribute loss of the nodes that are not hidden, beside those that are."""
+
     learning_rate: float | None = Field(None, gt=0)
     """Of AdamW, for all weights but the table."""
 
@@ -108,10 +112,10 @@ class RitrConfig(Settings):
     seeds: int | None = Field(None, ge=1)
     """Nodes trained on in a batch. By default all of a small graph, else up to 1,024."""
 
-    block: int = Field(256, ge=1)
+    block: int = Field(32, ge=1)
     """Seeds come in runs of so many consecutive nodes, close in the graph. 1 is at random."""
 
-    fan_out: tuple[NonNegativeInt, ...] = Field((3,), max_length=5)
+    fan_out: tuple[NonNegativeInt, ...] = Field((8,), max_length=5)
     """Neighbours that each node brings into the halo, hop by hop."""
 
     def resolved(self, context: Context) -> Self:

@@ -19,6 +19,7 @@ class Truth(NamedTuple):
     Attributes:
         visible: how many are not gaps.
         signs, weights: if all columns are flags, -1 for a 1 and 1 for a 0, and each one's weight.
+        emphasis: each row's weight, with a mean of 1.
     """
 
     cells: Tensor
@@ -26,6 +27,7 @@ class Truth(NamedTuple):
     positive_weight: float
     signs: Tensor | None
     weights: Tensor | None
+    emphasis: Tensor | float = 1.0
 
     @classmethod
     def of(cls, codec: Codec, cells: Tensor, positive_weight: float, dtype: torch.dtype) -> "Truth":
@@ -39,16 +41,17 @@ class Truth(NamedTuple):
 def likelihood_loss(codec: Codec, outputs: Tensor, truth: Truth) -> Tensor:
     """In place of Eq. 11: the mean over visible cells of each kind of column's own loss."""
     if truth.signs is None or truth.weights is None:
-        total = codec.loss(outputs, truth.cells, truth.positive_weight).sum()
-    else:  # The same, in a third of the time, which on words is much of the step's.
-        total = (F.softplus(outputs * truth.signs) * truth.weights).sum(1).float().sum()
-    return total / max(truth.visible, 1)
+        rows = codec.loss(outputs, truth.cells, truth.positive_weight).sum(1)
+    else:  # The same, in fewer passes and in the outputs' precision: on words it is much of a step.
+        rows = (F.softplus(outputs * truth.signs) * truth.weights).sum(1).float()
+    return (rows * truth.emphasis).sum() / max(truth.visible, 1)
 
 
 def squared_loss(codec: Codec, outputs: Tensor, truth: Truth) -> Tensor:
     """Eq. 11: ‖M ⊙ (X − X̂)‖² / 2Nᴵ."""
     slots, known = codec.expand(truth.cells)
-    return (known * (slots - codec.estimates(outputs))).square().sum() / max(2 * len(slots), 1)
+    rows = (known * (slots - codec.estimates(outputs))).square().sum(1)
+    return (rows * truth.emphasis).sum() / max(2 * len(slots), 1)
 
 
 def consistency_loss(

@@ -148,3 +148,14 @@ def test_padding_leaves_bfloat16_products_as_they_are():
     x, weight = torch.randint(-2, 3, (21, 5)).float(), torch.randint(-2, 3, (3, 5)).float()
     assert_close(linear(x.bfloat16(), weight, torch.ones(3)).float(), x @ weight.T + 1)
     assert_close(gram(x.bfloat16(), x.bfloat16()[:, :2]), x.T @ x[:, :2])
+
+
+def test_hidden_nodes_are_targets_but_no_input(data):
+    ours, _ = both(data, {"hide": 0.5, "shown_weight": 0.25})
+    batch = ours.batch(data, Draw(np.random.default_rng(0), 0, 0, 1))
+    observed = np.flatnonzero(data.observed)
+    shown = np.isin(observed, batch.shown.rows)
+    weights = np.where(shown, 0.25, 1)
+    assert len(batch.shown.inputs) == shown.sum() < len(observed)
+    np.testing.assert_array_equal(batch.truth.cells, data.cells(observed))
+    np.testing.assert_allclose(batch.truth.emphasis, weights / weights.mean(), rtol=1e-6)
