@@ -112,11 +112,10 @@ def predict(
     with running(compute, [run, *inputs], [*outputs, folder.location]) as runner:
         trained = Run(find_run(run))
         error = trained.summary.error
-        given = Store(source) if edges is None else None
         checks.check_outputs(outputs, [trained.location, *inputs], folder)
         with working(folder, digest([trained.job.fingerprint, inputs])) as places:
-            if given is not None:
-                encode = partial(tables.recode, given, trained, places.store.location)
+            if edges is None:
+                encode = partial(tables.recode, Store(source), trained, places.store.location)
             else:
                 encode = partial(_ingest, source, edges, places.store, options, trained)
             store = runner.on_worker(encode)

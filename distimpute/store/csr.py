@@ -43,14 +43,16 @@ def make_csr(partitions: Sequence[Mapping[str, np.ndarray]], shift: int, nodes: 
     return Csr(addresses, shift, nodes, "weights" in partitions[0])
 
 
-@intrinsic
-def pointer(_: Any, address: Any) -> Any:
+def _pointer(_: Any, address: Any) -> Any:
     """Inside a kernel, an integer address as what `carray` takes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
 
     return types.voidptr(types.int64), generate
+
+
+pointer: Any = intrinsic(_pointer)
 
 
 @kernel

@@ -48,8 +48,8 @@ class Draft:
         self._add(name, link)
 
     def publish(self, **fields: Any) -> None:
-        files = dict(sorted(self._files.items()))
-        Manifest(**fields | {"data": self.data, "files": files}).write(self._folder)
+        fields.update(data=self.data, files=dict(sorted(self._files.items())))
+        Manifest(**fields).write(self._folder)
         self.published = True
         for name in self._older:
             self._folder.remove(name)

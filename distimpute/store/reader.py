@@ -95,7 +95,7 @@ class Store:
 
     def values(self, nodes: np.ndarray) -> Values:
         """Copy out the rows of `nodes`, which may come in any order."""
-        nodes = np.require(nodes, np.int64, "CW")
+        nodes = np.require(nodes, np.int64, ("C", "W"))
         if len(nodes) and not 0 <= nodes.min() <= nodes.max() < self.nodes:
             raise IndexError(f"nodes {nodes.min()} to {nodes.max()} of a store with {self.nodes}")
         if self.columns and len(self._value_files) < len(self.partitions):
