@@ -23,6 +23,7 @@ from distimpute.training.run import Run
 
 PRESETS = Path(__file__).parent.parent / "presets" / "dpgan"
 SEEDS = range(5)
+MODELS = ("mean", "dpgan")
 ABLATED = ("enzymes", "qm9")
 
 TABLE_1 = {  # The paper's MEAN and DPGAN.
@@ -71,25 +72,30 @@ class Trials:
         self.done = json.loads(self.file.read_text()) if self.file.exists() else {}
 
     def __call__(
-        self, name: str, rate: float = 0.1, seed: int = 0, model: str = "dpgan", **settings: Any
+        self,
+        name: str,
+        rate: float = 0.1,
+        seed: int = 0,
+        model: str = "dpgan",
+        preset: str = "ablations",
+        **settings: Any,
     ) -> dict[str, float]:
         """Scores on the test cells, with the last α."""
-        key = json.dumps([name, rate, seed, model, settings])
+        key = json.dumps([name, rate, seed, model, preset, settings])
         if key in self.done:
             return self.done[key]
         if time.monotonic() > self.deadline:
             raise OutOfTime
-        words = name in TABLE_3
+        words = preset == "words"
         overrides = {f"dpgan.{setting}": value for setting, value in settings.items()}
         if self.full:
             overrides |= {"training.steps": None, "training.check_every": None}
-        preset = PRESETS / ("words.yaml" if words else "collections.yaml")
-        config = load_config(preset, overrides, model=model, seed=seed)
+        config = load_config(PRESETS / f"{preset}.yaml", overrides, model=model, seed=seed)
         store = load_dataset(name, self.work, largest_component=words)
         masking = Masking(incomplete=rate, protocol="plain" if words else "graphs")
         with scratch_folder() as scratch:
             task, run = mask_store(store, masking, seed, scratch), scratch / "run"
-            classify = (name, rate, settings) == ("enzymes", 0.1, {})
+            classify = (name, preset) == ("enzymes", "collections")
             scores = run_trial(task, config, run, classify=classify).scores
             if model == "dpgan":
                 scores["alpha"] = Run(run).metrics()[-1]["losses"]["alpha"]
@@ -109,7 +115,10 @@ def over_seeds(values: list[float], digits: int) -> str:
 
 def table_1(trial: Trials) -> None:
     def scores(name: str, score: str) -> list[list[float]]:
-        return [[trial(name, 0.1, s, model)[score] for s in SEEDS] for model in ("mean", "dpgan")]
+        return [
+            [trial(name, 0.1, seed, model, "collections")[score] for seed in SEEDS]
+            for model in MODELS
+        ]
 
     rows = []
     for name, (their_mean, theirs) in TABLE_1.items():
@@ -128,7 +137,7 @@ def table_3(trial: Trials) -> None:
     rows = []
     for name, paper in TABLE_3.items():
         for rate, theirs in paper.items():
-            naive, ours = (trial(name, rate, model=model)["rmse"] for model in ("mean", "dpgan"))
+            naive, ours = (trial(name, rate, 0, model, "words")["rmse"] for model in MODELS)
             figures = [f"{naive:.4f}", f"{ours:.4f}", f"{1 - ours / naive:.1%}", f"{theirs:.4f}"]
             rows.append([name, f"{rate:.0%}", *figures])
     show("Table 3", ["", "missing", "mean fill", "DPGAN", "below the mean", "paper's DPGAN"], rows)

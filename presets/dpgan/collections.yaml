@@ -1,5 +1,5 @@
-# Tables 1, 5 and 6 and Figure 5: the defaults, on a sixth of their training. About 15 s a run.
+# Table 1: the defaults, on an eighth of their training.
 model: dpgan
 training:
-  steps: 800
-  check_every: 400
+  steps: 600
+  check_every: 600
