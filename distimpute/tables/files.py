@@ -32,6 +32,11 @@ FORMATS = {suffix: format for format, listed in _SUFFIXES.items() for suffix in 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
 _SIGNATURES = {b"PAR1": Format.PARQUET, b"ARROW1": Format.ARROW, b'{"': Format.JSON}
+_UNREAD = {
+    b"PK\x03\x04": "It is a zip archive: unpack it.",
+    b"\xfd7zXZ": "It is compressed by xz: unpack it, or use gzip.",
+    b"\x93NUMPY": "It is a NumPy array: load it, and call distimpute.impute in Python.",
+}
 
 
 def endings(name: str) -> tuple[str, str]:
@@ -75,6 +80,9 @@ class File:
             return known
         with self.open() as stream:
             start = stream.read(8)
+        for magic, cure in _UNREAD.items():
+            if start.startswith(magic):
+                raise UserError(f"{self} is not in a format that distimpute reads.\n{cure}")
         found = (format for magic, format in _SIGNATURES.items() if start.startswith(magic))
         return next(found, Format.TEXT)
 
@@ -87,7 +95,10 @@ def find_files(location: Location) -> list[File]:
     if folder.exists(name):
         parts = _parts_below(folder / name)
         if not parts:
-            raise UserError(f"{folder / name} holds no table files.\nName a file, or a glob.")
+            raise UserError(
+                f"{folder / name} is neither a regular file nor a folder with table files.\n"
+                "Name a file, or a glob. Save what a pipe gives to a file first."
+            )
         return parts
     parts = [part for match in _matches(folder, name) for part in _parts_of(match)]
     if not parts:

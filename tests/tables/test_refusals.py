@@ -1,5 +1,7 @@
 """Bad input gets a message with its place, cause and cure, and leaves nothing behind."""
 
+import zipfile
+
 import pyarrow as pa
 import pytest
 
@@ -64,6 +66,13 @@ def test_a_missing_file(desk, name):
 def test_a_file_that_is_not_what_its_name_says(desk, suffix):
     with pytest.raises(UserError, match=f"nodes.{suffix}"):
         desk.ingest(desk.put(f"nodes.{suffix}", NODES))
+
+
+def test_an_archive_is_not_taken_for_text(desk):
+    with zipfile.ZipFile(path := desk.folder / "nodes.zip", "w") as archive:
+        archive.writestr("nodes.csv", NODES)
+    with pytest.raises(UserError, match="zip archive: unpack it"):
+        desk.ingest(path)
 
 
 def test_too_many_columns(desk, monkeypatch):
