@@ -20,7 +20,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The loss of run {{ $labels.run }} stopped being finite.
+          summary: A model of run {{ $labels.run }} has diverged.
           description: Lower the model's learning rate.
 
       - alert: DistimputeStraggler

@@ -35,14 +35,14 @@ tests:
         exp_alerts:
           - exp_labels: {run: early, severity: warning}
             exp_annotations:
-              summary: The loss of run early stopped being finite.
+              summary: A model of run early has diverged.
               description: Lower the model's learning rate.
       - eval_time: 32m
         alertname: DistimputeDiverged
         exp_alerts:
           - exp_labels: {run: late, severity: warning}
             exp_annotations:
-              summary: The loss of run late stopped being finite.
+              summary: A model of run late has diverged.
               description: Lower the model's learning rate.
       - {eval_time: 55m, alertname: DistimputeDiverged}
 

@@ -21,4 +21,5 @@ scrape_configs:
     http_sd_configs:
       - url: http://127.0.0.1:8265/api/prometheus/sd
         authorization:
+          type: Bearer # Prometheus 2.42 has no default here.
           credentials_file: ray-token

@@ -78,6 +78,8 @@ class _Sender:
             try:
                 if exporter is None:
                     exporter = self._connect()
+                if not ray.is_initialized():  # The job gave up on us; a call would start Ray anew.
+                    return
                 if updates := [self.waiting.popleft() for _ in range(len(self.waiting))]:
                     ray.get(exporter.record.remote(self._run, updates), timeout=ANSWER_SECONDS)
             except Exception as error:
@@ -88,7 +90,7 @@ class _Sender:
                 complained = True
 
     def _connect(self) -> Any:
-        exporter = (
+        exporter: Any = (
             ray.remote(Exporter)
             .options(
                 name="metrics",

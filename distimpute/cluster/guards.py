@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import ray
+from ray.exceptions import GetTimeoutError, NodeDiedError, WorkerCrashedError
 
 from distimpute.cluster.session import on_node
 from distimpute.errors import UserError
 from distimpute.storage import Folder
 
+ANSWER_SECONDS = 60
 SHARED_PLACES = "a folder mounted at the same path on every node, or a URI such as s3://BUCKET/KEY"
 
 
@@ -45,13 +47,13 @@ def check_paths_shared(inputs: Sequence[str], outputs: Sequence[str]) -> None:
             (name, _marker_beside(name, path, stack)) for name, path in _local(outputs).items()
         ]
         paths = [path for _, path in witnesses]
-        look = ray.remote(num_cpus=0)(_sizes)
+        look = ray.remote(num_cpus=0, max_retries=0)(_sizes)
         views = [look.options(**on_node(node["NodeID"])).remote(paths) for node in nodes]
         for node, view in zip(nodes, views, strict=True):
             try:
-                seen = ray.get(view)
-            except (ray.exceptions.WorkerCrashedError, ray.exceptions.TaskUnschedulableError):
-                continue  # The node has just left, and will run no worker.
+                seen = ray.get(view, timeout=ANSWER_SECONDS)
+            except (GetTimeoutError, NodeDiedError, WorkerCrashedError):
+                continue  # The node is leaving, and will run no worker.
             for (name, _), ours, theirs in zip(witnesses, _sizes(paths), seen, strict=True):
                 if ours != theirs:
                     raise UserError(

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import ray
+from ray.exceptions import NodeDiedError, ObjectLostError, OutOfMemoryError, WorkerCrashedError
 
 from distimpute.cluster import capacity, guards, relay, session
 from distimpute.cluster.capacity import Request
@@ -15,7 +17,8 @@ from distimpute.team import Team
 from distimpute.telemetry import Restarted, emit, stage
 
 T = TypeVar("T")
-MAX_PLANS = 4
+MAX_ATTEMPTS = 4
+DEATHS = (NodeDiedError, ObjectLostError, OutOfMemoryError, WorkerCrashedError)
 
 
 @contextmanager
@@ -53,13 +56,15 @@ def ray_launcher(
         def plan() -> Request:
             request = capacity.plan_workers(workers, gpu, wait)
             guards.check_paths_shared(inputs, outputs)
+            # A second node on this machine has now unpacked the job's working directory anew.
+            workplace.go_to_folder()
             return request
 
         guards.check_outputs_last(outputs)
         stack.enter_context(session.connected(address))
         request = plan()
         stack.enter_context(exporting(outputs))
-        yield RayLauncher(request, workplace, replan=plan)
+        yield RayLauncher(request, workplace, replan=plan, wait=wait)
 
 
 class RayLauncher:
@@ -76,11 +81,13 @@ class RayLauncher:
         workplace: Workplace,
         private: ExitStack | None = None,
         replan: Callable[[], Request] | None = None,
+        wait: float = 0,
     ) -> None:
         self.request = request
         self.workplace = workplace
         self._private = private
         self._replan = replan
+        self._wait = wait
 
     @property
     def private(self) -> bool:
@@ -97,12 +104,12 @@ class RayLauncher:
         from distimpute.cluster.trainer import NoWorkers, run_workers  # Slow to import.
 
         self.connect()
-        for plans in range(1, MAX_PLANS + 1):
+        for attempt in range(1, MAX_ATTEMPTS + 1):
             try:
                 run_workers(work, self.request, self.workplace)
                 return
             except NoWorkers as error:
-                if plans == MAX_PLANS:
+                if attempt == MAX_ATTEMPTS:
                     raise UserError(
                         f"Ray could not start the workers: {error}\n"
                         "Check `ray status`, and that every node has distimpute installed."
@@ -115,17 +122,22 @@ class RayLauncher:
         """Call `work` on a node that has CPUs for workers, which a head should not have."""
         if self.private:
             return work()
-        # A process of its own gives its memory back when the stage ends.
-        task = ray.remote(num_cpus=self.request.cpus, max_calls=1)(_on_worker)
-        with relay.mailbox() as box:
-            result = task.remote(box, work, self.workplace)
-            try:
-                return relay.follow(box, relay.in_background(lambda: ray.get(result)))
-            except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
-                raise UserError(
-                    "a worker died again and again in the same stage.\n"
-                    "If it ran out of memory, lower --memory. The same command resumes the job."
-                ) from error
+        # A process of its own gives its memory back when the stage ends. Ray's own retries would
+        # wait without a word for a node that may never come back.
+        task: Any = ray.remote(max_calls=1, max_retries=0)(_on_worker)
+        for _ in range(MAX_ATTEMPTS):
+            cpus = min(capacity.plan_workers(1, False, self._wait).cpus, self.request.cpus)
+            with relay.mailbox() as box:
+                result = task.options(num_cpus=cpus).remote(box, work, self.workplace)
+                fetch: Callable[[], Any] = partial(ray.get, result)
+                try:
+                    return relay.follow(box, relay.in_background(fetch))
+                except DEATHS:
+                    emit(Restarted())
+        raise UserError(
+            f"a worker died {MAX_ATTEMPTS} times in the same stage.\n"
+            "If it ran out of memory, lower --memory. The same command resumes the job."
+        )
 
 
 def _on_worker(box: Any, work: Callable[[], T], workplace: Workplace) -> T | None:

@@ -61,7 +61,7 @@ def mailbox() -> Iterator[Any]:
     """A `Mailbox` on this node, which lives as long as the driver does."""
     here = on_node(ray.get_runtime_context().get_node_id())
     box = ray.remote(Mailbox).options(num_cpus=0, max_restarts=-1, max_task_retries=-1, **here)
-    handle = box.remote()
+    handle: Any = box.remote()
     try:
         yield handle
     finally:

@@ -51,7 +51,7 @@ def run_workers(work: Callable[[Team], None], request: Request, workplace: Workp
             run_config=RunConfig(
                 name="distimpute",
                 storage_path=str(scratch),
-                failure_config=FailureConfig(MAX_RESTARTS, controller_failure_limit=0),
+                failure_config=FailureConfig(MAX_RESTARTS, controller_failure_limit=0),  # type: ignore[call-arg]
             ),
         )
         try:

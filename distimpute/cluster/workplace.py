@@ -17,10 +17,13 @@ class Workplace:
     """How many trials of a sweep share that."""
     folder: Path = field(default_factory=Path.cwd)
 
+    def go_to_folder(self) -> None:
+        with suppress(OSError):  # Then no path is relative, or it was refused as unshared.
+            os.chdir(self.folder)
+
     @contextmanager
     def entered(self, sharers: int = 1) -> Iterator[None]:
         """Work as one of the job's `sharers` processes on this machine."""
-        with suppress(OSError):  # Then no path is relative, or it was refused as unshared.
-            os.chdir(self.folder)
+        self.go_to_folder()
         with limit_memory((self.memory or memory_budget()) // (self.jobs * sharers)):
             yield

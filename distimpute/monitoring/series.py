@@ -48,7 +48,7 @@ METRICS = {
     "checkpoints_total": Metric("Checkpoints written."),
     "restarts_total": Metric("Times that the workers were started again after a failure."),
     "resumes_total": Metric("Times that training went on from a checkpoint."),
-    "divergences_total": Metric("Times that the loss stopped being finite."),
+    "divergences_total": Metric("Times that a model diverged."),
     "sweep_trials": Metric("Trials in each state.", ("state",)),
     "sweep_best_error_ratio": Metric("A condition's lowest hold-out error.", ("condition",)),
 }

@@ -1,11 +1,12 @@
 """Run the trials on Ray Tune, with a search and an ASHA ladder of its own for each condition."""
 
+import io
 import json
 import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,7 +28,7 @@ STATES = ("pending", "running", "finished", "stopped", "failed")
 REPORT_SECONDS = 2.0
 RETRIES_AFTER_DEATH = 2
 # A trial of several workers only waits for them. Holding a CPU could keep them from ever fitting.
-WAITING_TRIAL = {"memory": 1 << 20}
+WAITING_TRIAL = {"memory": 1e6}
 
 
 def run_trials(bench: Bench, ledger: Ledger, concurrency: int) -> None:
@@ -47,6 +48,7 @@ def run_trials(bench: Bench, ledger: Ledger, concurrency: int) -> None:
             )
         )
         stack.enter_context(interrupts.watching())
+        stack.enter_context(redirect_stdout(io.StringIO()))  # Tune prints at any verbosity.
         logger = logging.getLogger("ray.tune")
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
