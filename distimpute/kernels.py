@@ -11,7 +11,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,7 +84,11 @@ def in_parallel(work: Callable[[int, int], T], rows: int | range, block: int) ->
     blocks = spans(rows, block)
     if len(blocks) < 2 or cores() == 1:
         return [work(*span) for span in blocks]
-    return list(_pool(cores()).map(lambda span: work(*span), blocks))
+    futures = [_pool(cores()).submit(work, *span) for span in blocks]
+    try:
+        return [future.result() for future in futures]
+    finally:  # After a failure, nothing may still be writing while the caller cleans up.
+        wait([future for future in futures if not future.cancel()])
 
 
 def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from distimpute.training.config import RunConfig
 from distimpute.training.fitting import Fitting
 from distimpute.training.prediction import Prediction
 from distimpute.training.run import RUN_FILE, Job, Run
+
+FILLS = "fills-"
 
 
 def train(
@@ -60,13 +63,10 @@ def fill(
         team = Team.alone(gpu)
         _Work(Folder(store), Folder(run), config)(team)
         return Prediction(Store(store), Run(run), team).fills(intervals)
-    parts = Folder(run) / f"fills-{secrets.token_hex(4)}"
-    try:
-        launch(_Work(Folder(store), Folder(run), config, parts, intervals))
-    except BaseException:
-        parts.remove()
-        raise
-    return _Parts(parts)
+    parts = _Parts(Folder(run) / f"{FILLS}{secrets.token_hex(4)}")
+    weakref.finalize(parts, parts.folder.remove)
+    launch(_Work(Folder(store), Folder(run), config, parts.folder, intervals))
+    return parts
 
 
 def embeddings(store: Location, run: Location) -> np.ndarray:
@@ -95,6 +95,10 @@ class _Work:
         if self.parts is not None:
             if team.leads:
                 self.parts.remove()
+                # The job that trains has the run to itself, so other fills are a killed one's.
+                for name in self.run.names() if self.config is not None else ():
+                    if name.startswith(FILLS):
+                        self.run.remove(name)
             team.barrier()
             for block in Prediction(store, Run(self.run), team).fills(self.intervals):
                 arrays = {name: a for name, a in vars(block).items() if isinstance(a, np.ndarray)}
@@ -140,16 +144,13 @@ def _begin(store: Store, folder: Folder, config: RunConfig, team: Team) -> Run:
 
 @dataclass(frozen=True)
 class _Parts:
-    """The fills that workers left. They can be read once, on any machine."""
+    """The fills that workers left. Any machine can read them while the driver holds this."""
 
     folder: Folder
 
     def __iter__(self) -> Iterator[Fill]:
-        try:
-            for name in self.folder.names():
-                yield Fill(int(name), **safetensors.numpy.load(self.folder.read_bytes(name)))
-        finally:
-            self.folder.remove()
+        for name in self.folder.names():
+            yield Fill(int(name), **safetensors.numpy.load(self.folder.read_bytes(name)))
 
 
 @contextmanager
