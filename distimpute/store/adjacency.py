@@ -5,6 +5,7 @@ and the disk is only read and written in sequence.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -75,6 +76,8 @@ def build_adjacency(edges: Iterable[Edges], nodes: int, scratch: Path) -> Adjace
         neighbours.append(targets)
         if kept is not None:
             weights.append(kept)
+    with suppress(PermissionError):  # Windows keeps a file while it is mapped.
+        (scratch / "keys").unlink()
     return Adjacency(
         offsets_of(degrees), neighbours.mapped(), weights.mapped() if weights.rows else None
     )
