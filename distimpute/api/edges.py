@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from distimpute.api.container import is_a, tensor_values
-from distimpute.api.objects import to_arrow
+from distimpute.api.objects import to_arrow, without_collecting
 from distimpute.errors import UserError
 from distimpute.tables.inputs import Table
 from distimpute.tables.options import TableOptions
@@ -52,6 +52,7 @@ def _is_sparse(tensor: Any) -> bool:
     return "sparse" in str(tensor.layout)
 
 
+@without_collecting()
 def _columns(edges: Any, nodes: int) -> Sequence[Any]:
     if edges is None:
         raise UserError("no edges were given.\nPass them second, or [] if there are none.")

@@ -44,13 +44,13 @@ def from_table(
         uses_index = usual is None
     else:
         column = names[0] if usual is None else usual
-        shares = fits([ids, table[column]], edges, options)
+        own, other = fits([ids, table[column]], edges, options)
         if index_name is not None:  # A name decides, unless it does not fit.
-            uses_index = shares[0] >= min(shares[1], 0.5)
+            uses_index = own >= min(other, 0.5)
         elif usual is not None:
-            uses_index = shares[0] >= 0.5 > shares[1]
+            uses_index = own >= 0.5 > other
         else:
-            uses_index = _index_wins(ids, table[column], column, *shares, is_numbered)
+            uses_index = _index_wins(ids, table[column], column, own, other, is_numbered)
     if not uses_index:
         return Container(table, edges, options, rebuild)
     if by_position or options.id is not None or usual is not None:

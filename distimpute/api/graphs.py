@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,7 @@ def _edges_of(data: Any, weight: str | None) -> pa.Table:
     return pa.table(columns)
 
 
+@objects.without_collecting()
 def from_networkx(graph: Any, options: TableOptions) -> Container:
     """Each node attribute is a column. A node that lacks it, or has None or NaN, has a gap."""
     nodes = list(graph)
@@ -93,18 +95,29 @@ def from_networkx(graph: Any, options: TableOptions) -> Container:
     names = [str(label) for label in labels]
     key = free_name("node", names)
     position = {node: place for place, node in enumerate(nodes)}
-    listed = list(graph.edges(data=options.edge_weight or WEIGHT, default=1))
-    ends = np.array([(position[u], position[v]) for u, v, _ in listed], np.int64).reshape(-1, 2)
-    edges = pa.table({"source": ends[:, 0], "target": ends[:, 1]})
-    if options.edge_weight is not None:
-        edges = edges.append_column(WEIGHT, objects.to_arrow([weight for *_, weight in listed]))
+    if options.edge_weight is None:
+        around = [others for _, others in graph.adjacency()]
+        sources = np.repeat([position[node] for node, _ in graph.adjacency()], [*map(len, around)])
+        targets = np.fromiter(map(position.__getitem__, chain.from_iterable(around)), np.int64)
+        edges = pa.table({"source": sources.astype(np.int64), "target": targets})
+    else:
+        listed = list(graph.edges(data=options.edge_weight, default=1))
+        edges = pa.table(
+            {
+                "source": [position[source] for source, _, _ in listed],
+                "target": [position[target] for _, target, _ in listed],
+                WEIGHT: objects.to_arrow([weight for _, _, weight in listed]),
+            }
+        )
     table = pa.table([np.arange(len(nodes)), *arrays], names=[key, *names])
 
+    @objects.without_collecting()
     def rebuild(filled: pa.Table) -> Any:
         result = graph.copy()
+        attributes = [result.nodes[node] for node in nodes]
         for label, *column in zip(labels, cells, arrays, filled.columns[1:], strict=True):
             for place, value in objects.filled_cells(*column).items():
-                result.nodes[nodes[place]][label] = value
+                attributes[place][label] = value
         return result
 
     def present(bounds: pa.Table) -> dict[Any, dict[str, Any]]:

@@ -1,7 +1,8 @@
 """Columns of Python objects, as pandas and NetworkX have them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from distimpute.api.container import is_a
+
+_SIMPLE_TYPES = {float, int, bool, str, type(None)}
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Millions of new containers would set off the garbage collector again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def is_gap(cell: object) -> bool:
@@ -19,11 +34,13 @@ def is_gap(cell: object) -> bool:
 
 def to_arrow(cells: Sequence[Any]) -> pa.Array:
     """Objects that share no Arrow type become their text, and so categories or free text."""
-    plain = [None if is_gap(cell) else _plain(cell) for cell in cells]
-    for type in None, pa.uint64():
+    plain = cells
+    if not set(map(type, cells)) <= _SIMPLE_TYPES:
+        plain = [None if is_gap(cell) else _plain(cell) for cell in cells]
+    for wanted in None, pa.uint64():
         with suppress(pa.ArrowException, OverflowError, TypeError):
-            return pa.array(plain, type, from_pandas=True)
-    return pa.array([None if cell is None else str(cell) for cell in plain], pa.string())
+            return pa.array(plain, wanted, from_pandas=True)
+    return pa.array([None if is_gap(cell) else str(cell) for cell in plain], pa.string())
 
 
 def _plain(cell: Any) -> Any:

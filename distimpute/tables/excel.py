@@ -101,6 +101,8 @@ class SheetWriter:
     def _cell(self, value: Any) -> Any:
         if value is None or isinstance(value, bool) or (type(value) is int and abs(value) < 1e15):
             return value
+        if type(value) is float and math.isfinite(value) and float(f"{value:.16g}") == value != 0:
+            return value
         if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
             return value if getattr(value, "tzinfo", None) is None else str(value)
         text = str(value)

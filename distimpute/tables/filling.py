@@ -61,7 +61,7 @@ class Filler:
                 self._categories = pa.array(column.categories, pa.large_string()).cast(type)
             return self._categories.take(estimates)
         if column.kind is Kind.BINARY and not self.gives_probabilities:
-            estimates = np.greater_equal(estimates, 0.5)
+            estimates = np.asarray(estimates >= 0.5)
             if not pa.types.is_decimal(type):
                 return pa.array(estimates).cast(type)
         if pa.types.is_integer(type):

@@ -1,6 +1,7 @@
 """Writing a table in any format, so that it appears whole or not at all."""
 
 import codecs
+import gzip
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -83,12 +84,19 @@ class Output:
                 sheet.append(schema.names)
                 yield lambda block: sheet.extend(map(_flat, block.columns))
             else:
-                compression = COMPRESSIONS.get(self.compression)
-                sink = stack.enter_context(pa.output_stream(path, compression=compression))
+                sink = self._open(path, stack)
                 if self.format is Format.TEXT:
                     yield self._text_writer(sink, schema, layout)
                 else:
                     yield from _json_writer(sink, as_array=self.suffix == ".json")
+
+    def _open(self, path: Path, stack: ExitStack) -> pa.NativeFile:
+        if self.compression != ".gz":
+            compression = COMPRESSIONS.get(self.compression)
+            return stack.enter_context(pa.output_stream(path, compression=compression))
+        # Arrow's own gzip stream works at level 9, which takes far longer than all the rest.
+        file = stack.enter_context(path.open("wb"))
+        return stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
 
     def _text_writer(self, sink: pa.NativeFile, schema: pa.Schema, source: Layout | None) -> Write:
         layout = source or Layout(has_header=False)

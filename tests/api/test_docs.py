@@ -18,3 +18,14 @@ def test_the_api_page(tmp_path, monkeypatch):
     filled = run_page("api.md")["filled"]
     assert 31 <= filled["age"]["eve"] <= 61
     assert filled["town"]["fay"] in ("Ulm", "Bonn")
+
+
+def test_the_tutorial(tmp_path, monkeypatch, data_dir):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data" / "Cora").mkdir(parents=True)
+    (tmp_path / "data" / "Cora" / "raw").symlink_to(data_dir / "planetoid")  # Nothing to download.
+    results = run_page("tutorial.md")["results"]
+    for missing in 0.9, 0.99:
+        ours = results[missing, "ImputeFeatures"]
+        assert ours > results[missing, "zeros"] + 0.05
+        assert ours > results[missing, "FeaturePropagation"] - 0.03
