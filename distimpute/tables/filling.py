@@ -61,7 +61,7 @@ class Filler:
                 self._categories = pa.array(column.categories, pa.large_string()).cast(type)
             return self._categories.take(estimates)
         if column.kind is Kind.BINARY and not self.gives_probabilities:
-            estimates = np.asarray(estimates >= 0.5)
+            estimates = estimates >= 0.5
             if not pa.types.is_decimal(type):
                 return pa.array(estimates).cast(type)
         if pa.types.is_integer(type):
@@ -90,7 +90,7 @@ class Filler:
             return cells
         if self.slot.column.element is not None:
             lists = as_lists(pc.replace_with_mask(values, pa.array(gaps), new), self.slot.width)
-            gaps = gaps.reshape(-1, self.slot.width).any(axis=1)
+            gaps = np.asarray(gaps.reshape(-1, self.slot.width).any(axis=1))
             new = lists.filter(gaps)
         return pc.replace_with_mask(
             cells, pa.array(gaps), self._spelling.write(new).cast(cells.type)
