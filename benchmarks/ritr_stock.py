@@ -2,9 +2,9 @@
 
     python -m benchmarks.ritr_stock WORK --peer ENVIRONMENT_WITH_PYG_LIB/bin/python
 
-Both train at constant rates on 2,048 seeds a step. The clock runs only during steps; building the
-model and the loader is timed apart. The stock model's weights are scored by our exact forward
-pass, on the same held-out cells as ours.
+Both train at constant rates on 1,024 seeds a step, with one torch thread. The clock runs only during
+steps; building the model and the loader is timed apart. The stock model's weights are scored by our
+exact forward pass, on the same held-out cells as ours.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from distimpute.team import Team
 from distimpute.training.holdout import draw_hold_out
 from distimpute.training.judge import estimate, judges
 
-OUR_SECONDS = [0.5, 1, 2, 4]
+OUR_SECONDS = [0.5, 1, 2, 3, 6]
 STOCK_SECONDS = [4, 8, 16, 32]
 
 
@@ -31,8 +31,9 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--peer", required=True)
     parser.add_argument("--nodes", type=int, default=1_000_000)
-    parser.add_argument("--fan-outs", nargs="+", default=["3", "5,5"], help="of the stock model")
+    parser.add_argument("--fan-outs", nargs="+", default=["5", "5,5"], help="of the stock model")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)
     store = generated_store(arguments.work, arguments.nodes)
     held = draw_hold_out(store, count_observed(store, Team.alone(False)), None, 0)
     data = dataset(store, held)

@@ -83,6 +83,7 @@ class StockRitr(nn.Module):
 
 def main(folder: Path, config: SimpleNamespace) -> None:
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     edges = torch.from_numpy(np.load(folder / "edges.npy")).long().flip(0)
     x = torch.from_numpy(np.load(folder / "cells.npy"))
     started, observed = time.perf_counter(), (~x.isnan()).any(1)

@@ -76,7 +76,7 @@ class Trial(NamedTuple):
 
 def scores_of(trial: Trial, work: Path) -> dict[str, float]:
     overrides = {"ritr": VARIANTS[trial.variant]}
-    config = load_config(PRESETS / f"{trial.graph}.yaml", overrides, seed=trial.seed)
+    config = load_config(PRESETS / f"{trial.graph}-{trial.case}.yaml", overrides, seed=trial.seed)
     classify = (trial.graph, trial.variant) in CLASSIFICATION and trial.seed == 0
     key = digest([trial, config.as_dict(), config.settings("ritr").model_dump(mode="json")])
     file = work / f"scores-{key[:16]}.json"
@@ -116,7 +116,7 @@ def show(scores: dict[Trial, dict[str, float]]) -> None:
     for (graph, variant), papers in CLASSIFICATION.items():
         for case, paper in zip(CASES, papers, strict=True):
             ours = scores[Trial(graph, case, variant)]
-            figures = 100 * ours["accuracy_x"], paper[0], 100 * ours["accuracy_xa"], paper[1]
+            figures = ours["accuracy_x"], paper[0], ours["accuracy_xa"], paper[1]
             rows.append([graph, variant.split(",")[0], case, *(f"{x:.2f}" for x in figures)])
     table(["graph", "model", "case", "X", "paper", "X+A", "paper"], rows)
     rows = [[variant] for variant in VARIANTS]

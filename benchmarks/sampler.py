@@ -50,7 +50,7 @@ def main() -> None:
             "`NeighborLoader`": peer,
             "`NeighborLoader`, two threads": threaded,
             "ours, random seeds": ours(store, fan_out, block=1),
-            "ours, blocks of 32": ours(store, fan_out, block=32),
+            "ours, blocks of 16": ours(store, fan_out, block=16),
         }
         for name, result in results.items():
             seconds, nodes, edges = (result[key] for key in ("seconds", "nodes", "edges"))

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 from distimpute.models.contract import Context, Settings
 
 WHOLE_NODES, WHOLE_EDGES, WHOLE_SLOTS = 20_000, 1_000_000, 1 << 25
-BATCH_SEEDS, BATCH_SLOTS = 1024, 1 << 20
+BATCH_SEEDS, BATCH_SLOTS = 512, 1 << 20
 DENSE_DEGREE = 10
 
 # For tables, for words on a sparse graph, and for words where the mean degree is DENSE_DEGREE or
@@ -15,11 +15,12 @@ DENSE_DEGREE = 10
 DEFAULTS = {
     "hidden": (128, 256, 256),
     "normalization": ("mean", "symmetric", "mean"),
-    "alpha": (20.0, 20.0, 100.0),
+    "alpha": (20.0, 30.0, 100.0),
+    "positive_weight": (0.0, 0.2, 0.0),
     "input_dropout": (0.4, 0.5, 0.0),
     "dropout": (0.0, 0.8, 0.3),
-    "decoder_dropout": (0.0, 0.8, 0.5),
-    "hide": (0.25, 0.15, 0.0),
+    "decoder_dropout": (0.0, 0.7, 0.5),
+    "hide": (0.25, 0.25, 0.0),
     "shown_weight": (0.1, 1.0, 1.0),
     "learning_rate": (5e-3, 1e-2, 7e-3),
     "table_learning_rate": (2e-3, 5e-2, 5e-2),
@@ -73,7 +74,7 @@ class RitrConfig(Settings):
     attribute_loss: Literal["likelihood", "squared"] = "likelihood"
     """The mean over visible cells of each kind's own loss, or Eq. 11 as printed."""
 
-    positive_weight: float = Field(0.0, ge=0, le=1)
+    positive_weight: float | None = Field(None, ge=0, le=1)
     """In the likelihood, a 1 weighs (zeros / ones) to this power."""
 
     structure_loss: Literal["sampled", "all_pairs"] = "sampled"
@@ -110,12 +111,12 @@ class RitrConfig(Settings):
     """Decay per step of the moving average of the weights."""
 
     seeds: int | None = Field(None, ge=1)
-    """Nodes trained on in a batch. By default all of a small graph, else up to 1,024."""
+    """Nodes trained on in a batch. By default all of a small graph, else up to 512."""
 
-    block: int = Field(32, ge=1)
+    block: int = Field(16, ge=1)
     """Seeds come in runs of so many consecutive nodes, close in the graph. 1 is at random."""
 
-    fan_out: tuple[NonNegativeInt, ...] = Field((8,), max_length=5)
+    fan_out: tuple[NonNegativeInt, ...] = Field((5,), max_length=5)
     """Neighbours that each node brings into the halo, hop by hop."""
 
     def resolved(self, context: Context) -> Self:

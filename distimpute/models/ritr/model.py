@@ -21,7 +21,7 @@ from distimpute.models.ritr.config import ItrConfig, RitrConfig
 from distimpute.models.ritr.layerwise import Layerwise
 from distimpute.models.ritr.network import Network
 
-STEPS = 400
+WHOLE_STEPS, SAMPLED_STEPS = 400, 600
 CHECK_EVERY, PATIENCE = 20, 6
 
 
@@ -53,7 +53,7 @@ class Ritr(Model):
         config = self.config
         self._team = data.team
         self._batches = Batches(data, config, self.dtype, self.positive_weight)
-        steps = config.pretrain_steps + STEPS
+        steps = config.pretrain_steps + (WHOLE_STEPS if self.whole else SAMPLED_STEPS)
         # A check is a forward pass over the whole graph, so training covers as much between two.
         checks = max(steps // max(CHECK_EVERY, data.nodes // config.seeds), 1)
         return Plan(

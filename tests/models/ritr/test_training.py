@@ -1,13 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from distimpute.models.ritr.chance import Chance
 from distimpute.training import tasks
+from distimpute.training.config import load_config
 from distimpute.training.run import Run
 from tests.graphs import Gloo, communities, config, filled, make_store
 
 SAMPLED = {"ritr__seeds": 48, "ritr__block": 16}
+PRESETS = sorted((Path(__file__).parents[3] / "presets" / "ritr").glob("*.yaml"))
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +87,9 @@ def test_pooled_dropout_and_noise_have_the_right_moments():
     moments = [dropped.mean(), (dropped == 0).float().mean(), noise.mean(), noise.std()]
     np.testing.assert_allclose(moments, [1, 0.8, 0, 1], atol=0.03)
     assert not dropped.equal(chance.dropout(ones, 0.8))
+
+
+@pytest.mark.parametrize("preset", PRESETS, ids=lambda path: path.stem)
+def test_every_preset_trains(store, tmp_path, preset):
+    job = load_config(preset, {"training.steps": 1})
+    assert tasks.train(store.location, str(tmp_path), job, gpu=False).summary.models[0].steps == 1
