@@ -69,7 +69,9 @@ class StockPool(nn.Module):
 
     def forward(self, x: Tensor, graphs: Graphs) -> tuple[Tensor, Graphs, Tensor]:
         scores = self.score(x, graphs.edge_index)
-        kept = topk(scores[:, 0].detach().bfloat16().float(), 0.5, graphs.batch).sort().values
+        earlier_first = 1e-12 * torch.arange(len(x), dtype=torch.float64)  # Ties break as in ours.
+        ranked = scores[:, 0].detach().bfloat16() - earlier_first
+        kept = topk(ranked, 0.5, graphs.batch).sort().values
         edges, _ = filter_adj(graphs.edge_index, None, kept, num_nodes=len(x))
         return (x * scores.tanh()).index_select(0, kept), Graphs(edges, graphs.batch[kept]), kept
 
