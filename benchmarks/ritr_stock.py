@@ -2,9 +2,9 @@
 
     python -m benchmarks.ritr_stock WORK --peer ENVIRONMENT_WITH_PYG_LIB/bin/python
 
-Both train at constant rates on 1,024 seeds a step, with one torch thread. The clock runs only during
-steps; building the model and the loader is timed apart. The stock model's weights are scored by our
-exact forward pass, on the same held-out cells as ours.
+Both train at constant rates on 1,024 seeds a step, with one torch thread. The clock runs only
+during steps; building the model and the loader is timed apart. The stock model's weights are scored
+by our exact forward pass, on the same held-out cells as ours.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """RITR's settings. Those left at None depend on the data: see `DEFAULTS`."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt
 
@@ -12,7 +12,7 @@ DENSE_DEGREE = 10
 
 # For tables, for words on a sparse graph, and for words where the mean degree is DENSE_DEGREE or
 # more. Few neighbours make it easy to learn a node's own words by heart, hence the strong dropout.
-DEFAULTS = {
+DEFAULTS: dict[str, tuple[Any, Any, Any]] = {
     "hidden": (128, 256, 256),
     "normalization": ("mean", "symmetric", "mean"),
     "alpha": (20.0, 30.0, 100.0),
@@ -24,6 +24,8 @@ DEFAULTS = {
     "shown_weight": (0.1, 1.0, 1.0),
     "learning_rate": (5e-3, 1e-2, 7e-3),
     "table_learning_rate": (2e-3, 5e-2, 5e-2),
+    "block": (16, 128, 16),
+    "fan_out": ((5,), (5, 5), (5,)),
 }
 LOOP_ON_WORDS = 0.2
 
@@ -113,10 +115,10 @@ class RitrConfig(Settings):
     seeds: int | None = Field(None, ge=1)
     """Nodes trained on in a batch. By default all of a small graph, else up to 512."""
 
-    block: int = Field(16, ge=1)
+    block: int | None = Field(None, ge=1)
     """Seeds come in runs of so many consecutive nodes, close in the graph. 1 is at random."""
 
-    fan_out: tuple[NonNegativeInt, ...] = Field((5,), max_length=5)
+    fan_out: tuple[NonNegativeInt, ...] | None = Field(None, max_length=5)
     """Neighbours that each node brings into the halo, hop by hop."""
 
     def resolved(self, context: Context) -> Self:

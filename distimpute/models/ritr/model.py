@@ -21,8 +21,8 @@ from distimpute.models.ritr.config import ItrConfig, RitrConfig
 from distimpute.models.ritr.layerwise import Layerwise
 from distimpute.models.ritr.network import Network
 
-WHOLE_STEPS, SAMPLED_STEPS = 400, 600
-CHECK_EVERY, PATIENCE = 20, 6
+WHOLE_STEPS, SAMPLED_TABLE_STEPS, SAMPLED_WORD_STEPS = 400, 600, 1200
+MOST_CHECKS, PATIENCE = 20, 6
 
 
 class Ritr(Model):
@@ -53,13 +53,15 @@ class Ritr(Model):
         config = self.config
         self._team = data.team
         self._batches = Batches(data, config, self.dtype, self.positive_weight)
-        steps = config.pretrain_steps + (WHOLE_STEPS if self.whole else SAMPLED_STEPS)
+        sampled = SAMPLED_WORD_STEPS if self.codec.ranked else SAMPLED_TABLE_STEPS
+        steps = config.pretrain_steps + (WHOLE_STEPS if self.whole else sampled)
         # A check is a forward pass over the whole graph, so training covers as much between two.
-        checks = max(steps // max(CHECK_EVERY, data.nodes // config.seeds), 1)
+        checks = min(max(steps * config.seeds // data.nodes, 1), MOST_CHECKS)
+        check_every = math.ceil(steps / checks)
         return Plan(
             steps=steps,
-            check_every=math.ceil(steps / checks),
-            patience=PATIENCE + config.pretrain_steps // CHECK_EVERY,
+            check_every=check_every,
+            patience=PATIENCE + config.pretrain_steps // check_every,
             average=config.average,
             decay=True,
             slots=1 if self.whole else None,
