@@ -13,7 +13,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from distimpute.storage import Folder
 from tests.cluster.servers import BIN, LOCAL, eventually, running
@@ -99,30 +101,33 @@ def hosts(tmp_path, monkeypatch):
         yield prefixes[0], Path(disk)
 
 
-def test_two_hosts_that_share_only_s3_fill_a_table_and_refuse_local_paths(hosts, tables, tmp_path):
+def test_two_hosts_that_share_only_s3(hosts, tables, tmp_path):
     head, disk = hosts
+    bucket, nodes, edges = Folder(uri("")), uri("nodes.parquet"), uri("edges.parquet")
 
-    def impute(nodes, output):
+    def submit(*arguments, code=0):
         command = [*head, "ray", "job", "submit", "--address=http://127.0.0.1:8265", "--"]
-        command += ["distimpute", "impute", nodes, uri("edges.parquet"), "-o", output]
-        command += ["--model", "ritr", "--set", "training.steps=100"]
+        command += ["distimpute", *map(str, arguments), "--set", "training.steps=100"]
         job = subprocess.run(command, capture_output=True, text=True, timeout=600)
-        return job.returncode, job.stdout + job.stderr
+        assert job.returncode == code, job.stdout + job.stderr
+        assert CREDENTIALS["AWS_SECRET_ACCESS_KEY"] not in job.stdout + job.stderr
+        return job.stdout
 
     for table in tables:
-        Folder(uri("")).write_bytes(table.name, table.read_bytes())
-    code, log = impute(uri("nodes.parquet"), uri("filled.parquet"))
-    assert code == 0, log
-    assert_filled(tables[0], Folder(uri("")).fetch("filled.parquet"))
-    assert CREDENTIALS["AWS_SECRET_ACCESS_KEY"] not in log
-    readers = [line.split()[0] for line in (tmp_path / "s3.log").open() if "/store-" in line]
-    assert {HEAD, NODE} <= set(readers)
+        bucket.write_bytes(table.name, table.read_bytes())
+    submit("impute", nodes, edges, "-o", uri("filled.parquet"), "--model", "ritr")
+    assert_filled(tables[0], bucket.fetch("filled.parquet"))
+    requests = (tmp_path / "s3.log").read_text().splitlines()
+    assert {HEAD, NODE} <= {line.split()[0] for line in requests if "/store-" in line}
+
+    sweep = {"data": {"g": {"nodes": nodes, "edges": edges}}}
+    sweep["conditions"] = {"model": "ritr", "missing": [0.2, 0.5], "seed": [0, 1]}
+    bucket.write_bytes("sweep.yaml", yaml.safe_dump(sweep).encode())
+    submit("sweep", uri("sweep.yaml"), "-o", uri("sweep"))
+    results = pq.read_table(bucket.fetch("sweep/results.parquet"))
+    assert results["state"].to_pylist() == ["finished"] * 4
 
     subprocess.run([*head, "cp", tables[0], disk], check=True)
-    for nodes, output in (
-        (disk / "nodes.parquet", uri("a.csv")),
-        (uri("nodes.parquet"), disk / "b.csv"),
-    ):
-        code, log = impute(str(nodes), str(output))
-        assert code == 1
+    for source, output in (disk / "nodes.parquet", uri("a.csv")), (nodes, disk / "b.csv"):
+        log = submit("impute", source, edges, "-o", output, code=1)
         assert f"is not shared between this node and the one at {NODE}" in log

@@ -102,6 +102,7 @@ def test_a_stopped_job_saves_and_resumes_on_fewer_workers_and_then_predicts(
 def test_evaluate_scores_as_it_does_in_one_process(cluster, tables):
     arguments = ["evaluate", *tables, "--missing", "0.3", "--model", "propagation", "--quiet"]
     alone = subprocess.check_output([BIN / "distimpute", *arguments], text=True)
-    (row,) = [line.split() for line in alone.splitlines() if line.startswith("propagation")]
-    log = succeeded(cluster.submit(*arguments, "--workers", 2))
-    assert row[:3] in [line.split()[:3] for line in log.splitlines()]
+    (rmse,) = re.findall(r"RMSE +(\S+)", alone)
+    assert re.findall(r"RMSE +(\S+)", succeeded(cluster.submit(*arguments, "--workers", 2))) == [
+        rmse
+    ]

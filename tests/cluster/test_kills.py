@@ -44,6 +44,7 @@ class Job:
         self.start()
 
     def start(self):
+        self.started = time.time()
         self.driver = self.stack.enter_context(running(self.command, self.log))
 
     def workers(self, kind=("ray::RayTrainWorker", "ray::_on_worker")):
@@ -66,12 +67,15 @@ class Job:
             case "start":
                 return self.workers("ray::RayTrainWorker")
             case "train":
-                made = [path.stat().st_mtime for path in self.work.glob("run-*/*/*/checkpoints/*")]
-                return max(made, default=0) > time.time() - 0.3 and self.workers()
+                return self.changed("run-*/*/*/checkpoints/*") > time.time() - 0.3
             case "fill":
                 return trained and self.workers("ray::RayTrainWorker")
             case "write":
-                return trained and self.workers("ray::_on_worker")
+                filled = self.changed("run-*/fills-*") > self.started
+                return filled and self.workers("ray::_on_worker")
+
+    def changed(self, pattern):
+        return max((path.stat().st_mtime for path in self.work.glob(pattern)), default=0)
 
     def reaches(self, stage):
         while self.driver.poll() is None:
