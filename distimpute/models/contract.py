@@ -33,7 +33,7 @@ class Plan:
         average: decay per step of the moving average of the weights, which is what is scored.
         decay: let every learning rate fall to zero over the steps.
         slots: batches in a step, if not the job's number; 1 when a batch is the whole graph.
-        refit: after stopping, train this share of the steps again with the hold-out visible.
+        refit: after stopping, train once more with the hold-out visible, for about as long.
     """
 
     steps: int = 0
@@ -42,7 +42,7 @@ class Plan:
     average: float = 0.0
     decay: bool = False
     slots: int | None = None
-    refit: float = 0.0
+    refit: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,12 @@ class Model(nn.Module):
         return torch.autocast(self.device.type, torch.bfloat16, self.context.bfloat16)
 
     def prepare(self, data: Dataset) -> Plan:
-        """Get ready to make batches. Every worker calls it, also on resuming and before a refit."""
+        """Get ready to make batches. Every worker calls it, also on resuming."""
         return Plan()
+
+    def prepare_refit(self, data: Dataset) -> None:
+        """Get ready to train again, on data with the hold-out visible, if the plan asked for it."""
+        self.prepare(data)
 
     def optimizers(self) -> list[Adam]:
         return []

@@ -11,6 +11,8 @@ from distimpute.training.judge import Judge
 POOLED_CELLS = 50
 ENOUGH_CELLS = 20
 SMALLEST_SHARE = 0.05
+SURE_GAIN = 2.5
+"""In standard errors: what a blend must gain over the mean to fill a bag of words."""
 
 
 def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | None) -> np.ndarray:
@@ -46,7 +48,11 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
     weights = _best_on_simplex(trust[:, None, None] * (scaled - pooled) + pooled)
     weights[weights < SMALLEST_SHARE] = 0
     weights /= weights.sum(axis=1, keepdims=True)
-    if mean is not None and not encoding.ranked:
+    if mean is not None and encoding.ranked:
+        gains = (judge.mean_squares - judge.squares(blend(encoding, weights.T, estimates))).sum(1)
+        if gains.sum() < SURE_GAIN * gains.std() * len(gains) ** 0.5:
+            weights[:] = np.eye(models)[mean]
+    elif mean is not None:
         blended = np.einsum("ca,cab,cb->c", weights, products, weights)
         weights[(blended > errors[:, mean]) & (telling >= ENOUGH_CELLS)] = np.eye(models)[mean]
     return np.ascontiguousarray(weights.T, np.float32)

@@ -58,9 +58,8 @@ class RunConfig(Settings):
     sections: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each model's settings. In a file they stand at the top, under the model's name."""
 
-    def model_names(self, collection: bool = False) -> list[str]:
-        """The models to train, on one graph or on a collection of them."""
-        automatic = ["hopnet", *["dpgan"] * collection, "propagation", "mean"]
+    def model_names(self) -> list[str]:
+        automatic = ["hopnet", "propagation", "mean"]
         asked = [name.strip() for name in self.model.split(",")]
         names = [one for name in asked for one in (automatic if name == AUTO else [name])]
         return list(dict.fromkeys(names))

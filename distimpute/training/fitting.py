@@ -17,6 +17,7 @@ from distimpute.graph.dataset import Dataset, count_observed, visible_values
 from distimpute.kernels import block_rows, spans
 from distimpute.models.contract import Model, Plan
 from distimpute.models.registry import model_class
+from distimpute.storage import Folder
 from distimpute.store import Store
 from distimpute.team import Team
 from distimpute.telemetry import Notice, emit, stage
@@ -96,13 +97,11 @@ class Fitting:
         course.seconds += prepared
         with stage("Scoring the hold-out"), learner.predicting():
             estimates = self._estimates(model)
-        if steps := int(plan.refit * course.best_step * (len(self.choosing) > 0)):
-            model.prepare(self.all_data)
+        if plan.refit and course.best_step and len(self.choosing):
+            # Its rates decay sooner than the first run's had by its best step, so it takes more.
+            steps = min(3 * course.best_step // 2, course.step)
             again = replace(plan, steps=steps, check_every=steps, decay=True)
-            loop = Loop(
-                learner, self.all_data, again, None, allowed * plan.refit, checkpoints / "refit"
-            )
-            course.seconds += loop.run().seconds
+            course.seconds += self._refit(learner, again, allowed, checkpoints / "refit")
         model.conclude(self.all_data)
         if course.diverged:
             emit(Notice(f"{name} diverged. It keeps its best weights, of step {course.best_step}."))
@@ -110,6 +109,16 @@ class Fitting:
         learner.save(folder / FINAL, facts, estimates, {})
         if self.team.leads:
             checkpoints.remove()
+
+    def _refit(self, learner: Learner, plan: Plan, seconds: float, checkpoints: Folder) -> float:
+        """Train on all the data, unless that diverges. Returns the time taken."""
+        before = {key: value.clone() for key, value in learner.model.state_dict().items()}
+        with stage("Preparing"):
+            learner.model.prepare_refit(self.all_data)
+        course = Loop(learner, self.all_data, plan, None, seconds, checkpoints).run()
+        if course.diverged:
+            learner.model.load_state_dict(before)
+        return course.seconds
 
     def _adjusted(self, plan: Plan) -> Plan:
         training = self.run.config.training

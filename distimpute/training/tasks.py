@@ -118,7 +118,7 @@ def _begin(store: Store, folder: Folder, config: RunConfig, team: Team) -> Run:
     team.barrier()
     if team.leads and not folder.exists(RUN_FILE):
         starts = store.graph_starts
-        names = config.model_names(collection=starts is not None)
+        names = config.model_names()
         job = Job(
             fingerprint=fingerprint,
             graph_fingerprint=store.graph_fingerprint,

@@ -1,12 +1,16 @@
 """hopnet's settings, and what they come to for some data."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import Field
 
 from distimpute.models.contract import Context, Settings
 
 FAR_HOPS_BUDGET = 1e10
+"""Numbers moved for the far summary: a second or two."""
+
 NEIGHBOUR_ROWS_BUDGET = 2e8
 ENOUGH_WITHIN_TWO_HOPS = 100
 WIDEST_TABLE = 256
@@ -51,15 +55,18 @@ class HopnetConfig(Settings):
     batch_rows: int | None = Field(None, ge=1)
     """Rows in each batch of a step."""
 
-    refit: float | None = Field(None, ge=0)
-    """The share of the steps to train again with the hold-out visible."""
-
-    x: dict = {}
+    refit: bool | None = None
+    """Train a second network with the hold-out visible, and average the two. On for small data."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`HopnetConfig` with nothing left unset."""
+    """`HopnetConfig` with nothing left unset.
+
+    Attributes:
+        wide: there are too many columns to give each its own gates and weights.
+        first_read: the nearest summary that the row network reads.
+    """
 
     width: int
     blocks: int
@@ -73,10 +80,10 @@ class Shape:
     learning_rate: float
     weight_decay: float
     batch_rows: int
-    refit: float
-    x: dict
+    refit: bool
     steps: int
     wide: bool
+    first_read: int
     collection: bool
 
     @property
@@ -86,30 +93,56 @@ class Shape:
 
 def shape_for(config: HopnetConfig, context: Context) -> Shape:
     codec, counts = context.codec, context.codec.encoding.statistics.counts
-    rows, degree = max(int(counts.max()), 1), 2 * context.edges / context.nodes
-    wide = codec.ranked or codec.columns > WIDEST_TABLE
-    far_cost = far_hops_cost(context.nodes, context.edges, codec.width + codec.columns, 10)
+    degree, wide = 2 * context.edges / context.nodes, codec.ranked or codec.columns > WIDEST_TABLE
+    fold_cost = 10 * (2 * context.edges + 3 * context.nodes) * max(codec.width + codec.columns, 16)
     near_is_enough = degree**2 * counts.mean() / context.nodes >= ENOUGH_WITHIN_TWO_HOPS
-    usual = {
-        "hops": 2 if near_is_enough and 2 * far_cost > FAR_HOPS_BUDGET else 10,
-        "folds": int(min(max(FAR_HOPS_BUDGET / far_cost, 2), 16)),
-        "refit": 0.0,
+    too_dear = fold_cost > FAR_HOPS_BUDGET * (2 if wide else 0.5)
+    shape: dict[str, Any] = _for_wide(context) if wide else _for_table(context)
+    shape["hops"] = 2 if near_is_enough and too_dear else 10
+    shape["folds"] = int(min(max(FAR_HOPS_BUDGET / fold_cost, 2), 16 if wide else 8))
+    shape |= config.model_dump(exclude_none=True)
+    shape["first_read"] = min(shape["first_read"], 1 + (shape["hops"] > 2))
+    return Shape(**shape, wide=wide, collection=context.largest_graph is not None)
+
+
+def _for_wide(context: Context) -> dict[str, Any]:
+    """The near summaries single a row out, and a row network that read them would learn the rows
+    by heart. The rarer the words, the farther it must keep."""
+    codec, statistics = context.codec, context.codec.encoding.statistics
+    sightings = (statistics.ones if codec.ranked else statistics.counts).mean()
+    sparse = codec.ranked and codec.encoding.prior[codec.flags].mean() < 0.1
+    plenty = sightings >= 100
+    return {
+        "width": 256 if plenty else 128,
+        "blocks": 0,
+        "dropout": 0.5,
+        "cell_width": 16 if sparse else 0,
+        "neighbours": 0,
+        "first_read": 1 if plenty else 2,
+        "learning_rate": 3e-3,
+        "weight_decay": 0.5 if plenty else 1.0,
+        "batch_rows": 64 if plenty else 32,
+        "steps": int(min(200 + 25 * sightings**0.5, 2000)),
+        "refit": statistics.counts.max() <= 50_000,
     }
-    if wide:
-        usual |= {"width": 128, "blocks": 0, "dropout": 0.5, "cell_width": 16, "neighbours": 0}
-        usual |= {"learning_rate": 3e-3, "weight_decay": 0.05, "batch_rows": 32}
-        steps = 500
-    else:
-        reads = context.nodes * min(degree, 16) * codec.width
-        usual |= {"width": 128, "blocks": 2, "dropout": 0.1, "cell_width": 0}
-        usual |= {"neighbours": 16 * (reads <= NEIGHBOUR_ROWS_BUDGET)}
-        usual |= {"learning_rate": 3e-3, "weight_decay": 0.05, "batch_rows": 128}
-        steps = int(min(max(15 * rows**0.5, 100), 3000))
-    given = config.model_dump(exclude_none=True)
-    collection = context.largest_graph is not None
-    return Shape(**usual | given, steps=steps, wide=wide, collection=collection)  # type: ignore[arg-type]
 
 
-def far_hops_cost(nodes: int, edges: int, channels: int, hops: int) -> float:
-    """Numbers moved for one fold."""
-    return hops * (2 * edges + 3 * nodes) * max(channels, 16)
+def _for_table(context: Context) -> dict[str, Any]:
+    """The fewer the rows, the more the network is held back."""
+    rows = max(int(context.codec.encoding.statistics.counts.max()), 1)
+    scarcity = min(max(math.log10(20_000 / rows), 0), 1)
+    reads = 2 * context.edges * max(context.codec.width, 64)
+    few_edges = context.edges <= 8 * context.nodes and reads <= NEIGHBOUR_ROWS_BUDGET
+    return {
+        "width": 128,
+        "blocks": 2,
+        "dropout": 0.05 + 0.25 * scarcity,
+        "cell_width": 0,
+        "neighbours": 16 if few_edges else 0,
+        "first_read": 0,
+        "learning_rate": 3e-3 - 1e-3 * scarcity,
+        "weight_decay": 0.05 + 1.5 * scarcity**2,
+        "batch_rows": 128,
+        "steps": min(100 + rows // 8, 2000),
+        "refit": rows <= 15_000,
+    }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from distimpute.graph.dataset import Dataset
 from distimpute.kernels import spans
@@ -31,9 +31,15 @@ class Batch(NamedTuple):
 
 
 class Hopnet(Model):
-    """Learns to predict a row's hidden cells from its other cells and its neighbourhood."""
+    """Learns to predict a row's hidden cells from its other cells and its neighbourhood.
+
+    Attributes:
+        first, second: the network that the hold-out stops, and the one that is trained after it.
+        refitted: whether the second has been trained.
+    """
 
     Config = HopnetConfig
+    refitted: Tensor
 
     def __init__(self, config: HopnetConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -42,10 +48,11 @@ class Hopnet(Model):
         numbers *= shape.linear and numbers <= MOST_NUMBERS
         features = shape.summaries * numbers + STRUCTURE_FEATURES
         self.linear = LinearGaussian(features, numbers) if numbers else None
-        self.network = Network(self.codec, shape, numbers)
-        self.log_errors = nn.Parameter(torch.zeros(self.codec.columns))
+        self.first = Network(self.codec, shape, numbers)
+        self.second = Network(self.codec, shape, numbers) if shape.refit else None
+        self.register_buffer("refitted", torch.tensor(False))
         self._summaries: Summaries | None = None
-        self._fitted = False
+        self._refitting = False
 
     def summaries(self, data: Dataset) -> Summaries:
         if self._summaries is None or self._summaries.data is not data:
@@ -59,24 +66,29 @@ class Hopnet(Model):
     def prepare(self, data: Dataset) -> Plan:
         summaries, shape = self.summaries(data), self.shape
         self._observed = observed = np.flatnonzero(data.observed)
-        if not self._fitted:
-            self._fitted = True
-            count = min(len(observed), FITTED_ROWS)
-            nodes = np.sort(np.random.default_rng(0).choice(observed, count, replace=False))
-            structure = torch.from_numpy(summaries.structure[nodes])
-            self.network.structure_centre.copy_(structure.mean(0))
-            self.network.structure_scale.copy_(structure.std(0, correction=0).clamp(min=0.1))
-            if self.linear is not None:
-                features = linear_features(summaries, nodes, gather_hops(summaries, nodes))
-                self.linear.fit(features, summaries.cells[nodes][:, self.codec.numbers])
+        count = min(len(observed), FITTED_ROWS)
+        nodes = np.sort(np.random.default_rng(0).choice(observed, count, replace=False))
+        for network in filter(None, [self.first, self.second]):
+            network.measure_structure(torch.from_numpy(summaries.structure[nodes]))
+        if self.linear is not None:
+            features = linear_features(summaries, nodes, gather_hops(summaries, nodes))
+            self.linear.fit(features, summaries.cells[nodes][:, self.codec.numbers])
         self._training_conditional = self._conditional()
-        checks = max(shape.steps // 20, 10)
-        return Plan(shape.steps, checks, shape.x.get("patience", 8), average=shape.x.get("ema", 0.98), decay=shape.x.get("decay", True), refit=shape.refit)
+        check_every = max(shape.steps // 12, 10)
+        return Plan(shape.steps, check_every, 5, average=0.98, decay=True, refit=shape.refit)
+
+    def prepare_refit(self, data: Dataset) -> None:
+        self.summaries(data)
+        self._observed, self._refitting = np.flatnonzero(data.observed), True
+        self.refitted.fill_(True)
+
+    @property
+    def _learning(self) -> Network:
+        return self.second if self._refitting and self.second is not None else self.first
 
     def optimizers(self) -> list[Adam]:
-        shape = self.shape
-        rate = shape.learning_rate
-        self._optimizer = Adam(self.parameters(), rate, (0.9, 0.99), shape.weight_decay, clip=1.0)
+        rate, decay = self.shape.learning_rate, self.shape.weight_decay
+        self._optimizer = Adam(self._learning.parameters(), rate, (0.9, 0.99), decay, clip=1.0)
         return [self._optimizer]
 
     def batch(self, data: Dataset, draw: Draw) -> Batch:
@@ -86,7 +98,7 @@ class Hopnet(Model):
         hidden = data.gaps.draw(rng, cells)
         inputs, offsets = np.where(hidden, np.nan, cells), rng.random(len(nodes))
         rows = gather(summaries, self._training_conditional, nodes, inputs, offsets)
-        kept = rng.random((len(nodes), self.network.dropped_units), np.float32) >= shape.dropout
+        kept = rng.random((len(nodes), self._learning.dropped_units), np.float32) >= shape.dropout
         arrays = np.where(hidden, cells, np.nan), kept / np.float32(1 - shape.dropout)
         return Batch(len(nodes), rows, *map(torch.from_numpy, arrays))
 
@@ -94,26 +106,23 @@ class Hopnet(Model):
         targets = torch.cat([batch.targets for batch in batches])
         rows = Rows.joined([batch.rows for batch in batches])
         with self.autocast():
-            outputs = self.network(rows, torch.cat([batch.kept for batch in batches]))
-        losses, counts = self.codec.loss(outputs, targets).sum(0), (~targets.isnan()).sum(0)
-        total = losses.sum()
-        if not self.codec.ranked and self.shape.x.get("sqrt", 1):
-            # The least of l/s + s is 2√l: columns count by their RMSE, as they are scored.
-            errors = (5 * self.log_errors).exp() + self.shape.x.get("errfloor", 0.05)
-            total = (losses / errors + counts * errors).sum()
-        update(self._optimizer, total, counts.sum())
-        return {"loss": losses.detach().sum() / counts.sum().clamp(min=1)}
+            outputs = self._learning(rows, torch.cat([batch.kept for batch in batches]))
+        loss, count = self.codec.loss(outputs, targets).sum(), (~targets.isnan()).sum()
+        update(self._optimizer, loss, count)
+        return {"loss": loss.detach() / count.clamp(min=1)}
 
     def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
         summaries, conditional = self.summaries(data), self._conditional()
+        networks = [self.first, *filter(None, [self.second] * bool(self.refitted))]
         block = max(min(PREDICTED_ROWS, PREDICTED_SLOTS // self.codec.width), 16)
 
         def estimates(nodes: np.ndarray) -> np.ndarray:
             offsets = np.full(len(nodes), 0.5)
             rows = gather(summaries, conditional, nodes, summaries.cells[nodes], offsets)
+            rows = Rows(*(part.to(self.device) for part in rows))
             with self.autocast():
-                outputs = self.network(Rows(*(part.to(self.device) for part in rows)))
-            return self.codec.estimates(outputs).cpu().numpy()
+                outputs = [network(rows) for network in networks]
+            return self.codec.estimates(torch.stack(outputs)).mean(0).cpu().numpy()
 
         return lambda nodes: np.vstack(
             [estimates(nodes[start:stop]) for start, stop in spans(len(nodes), block)]

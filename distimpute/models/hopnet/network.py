@@ -25,6 +25,11 @@ def _tamed(x: Tensor) -> Tensor:
     return x.sign() * 3 * (x.abs() / 3).log1p()
 
 
+def _padded(x: Tensor) -> Tensor:
+    """With rows of zeros added, since a CPU compiles a bfloat16 product anew for every shape."""
+    return torch.cat([x, x.new_zeros(-len(x) % 256, *x.shape[1:])])
+
+
 class Neighbours(nn.Module):
     """Reads neighbours one by one: a message from each, and attention that copies their slots."""
 
@@ -42,8 +47,9 @@ class Neighbours(nn.Module):
         owners = torch.repeat_interleave(rows.read, output_size=len(rows.edges))
         slots, known = codec.expand(rows.neighbour_cells)[0], ~rows.neighbour_cells.isnan()
         raw = torch.cat([slots, known], 1)
-        first = self.theirs(torch.cat([_tamed(raw), rows.edges], 1))
-        second = self.message(F.gelu(first + self.own(hidden).index_select(0, owners))).float()
+        first = self.theirs(_padded(torch.cat([_tamed(raw), rows.edges], 1)))
+        first = first + self.own(hidden).index_select(0, _padded(owners))
+        second = self.message(F.gelu(first))[: len(owners)].float()
         messages, logits = second.split([MESSAGE_WIDTH, HEADS], 1)
         attention = (4 * (logits / 2).tanh()).exp()
         both = torch.cat([F.gelu(messages), (attention[..., None] * raw[:, None]).flatten(1)], 1)
@@ -89,7 +95,7 @@ class Network(nn.Module):
         self.register_buffer("structure_scale", torch.ones(STRUCTURE_FEATURES))
         masks = (1 + shape.summaries) * (1 if shape.wide else codec.columns)
         self.facts = nn.Linear(STRUCTURE_FEATURES + masks + 3 * linear_numbers, width)
-        self.slots = nn.Linear((1 + shape.summaries) * codec.width, width, bias=False)
+        self.slots = nn.Linear((1 + shape.summaries - shape.first_read) * codec.width, width, False)
         self.neighbours = Neighbours(codec, width) if shape.neighbours else None
         self.blocks = nn.ModuleList(
             nn.ModuleList([nn.Linear(width, width), _zeroed(width, width)])
@@ -99,10 +105,12 @@ class Network(nn.Module):
         gated = shape.summaries + HEADS * bool(shape.neighbours)
         self.gates = _zeroed(width, gated * (1 if shape.wide else codec.columns))
         self.slot_gates = nn.Parameter(torch.zeros(gated, codec.width))
-        if shape.x.get("rank"):
-            self.low = nn.Sequential(nn.Linear(width, shape.x["rank"]), _zeroed(shape.x["rank"], gated * codec.width))
-        features = gated + shape.summaries + 2
+        features = gated + shape.summaries + 1
         self.cells = Cells(features, width, shape.cell_width) if shape.cell_width else None
+
+    def measure_structure(self, sample: Tensor) -> None:
+        self.structure_centre.copy_(sample.mean(0))
+        self.structure_scale.copy_(sample.std(0, correction=0).clamp(min=0.1))
 
     @property
     def dropped_units(self) -> int:
@@ -117,7 +125,7 @@ class Network(nn.Module):
         codec, shape, numbers = self.codec, self.shape, rows.linear.shape[2]
         slots, known = codec.expand(rows.cells)
         means, weights = rows.summaries.float().split([codec.width, codec.columns], 2)
-        own = (slots - codec.prior * known) / codec.spread.clamp(min=shape.x.get("floor", 0.3))
+        own = (slots - codec.prior * known) / codec.spread.clamp(min=0.2)
         masks = torch.cat([~rows.cells.isnan()[:, None], weights], 1)
         estimate, deviation, surprise = rows.linear.unbind(1)
         facts = [
@@ -126,12 +134,9 @@ class Network(nn.Module):
             _tamed(torch.cat([estimate, surprise], 1)),
             deviation,
         ]
-        seen = torch.cat([own[:, None], means], 1).flatten(1)
-        if codec.numbers.stop:
-            seen = _tamed(seen)
-        if "indrop" in shape.x and self.training:
-            seen = seen * torch.empty_like(seen, dtype=torch.uint8).random_(256).ge_(int(256*shape.x["indrop"])) / (1-shape.x["indrop"])
-        hidden = self.facts(torch.cat(facts, 1)).float() + self.slots(seen) * shape.x.get("in", 1.0)
+        seen = torch.cat([own[:, None], means[:, shape.first_read :]], 1).flatten(1)
+        seen = _tamed(seen) if codec.numbers.stop else seen
+        hidden = self.facts(torch.cat(facts, 1)).float() + self.slots(seen)
         if self.neighbours is not None:
             added, copied = self.neighbours(rows, hidden)
             hidden, means = hidden + added, torch.cat([means, copied], 1)
@@ -146,14 +151,11 @@ class Network(nn.Module):
             estimate, scale = F.pad(estimate, rest), F.pad(deviation, rest, value=1)
             start, means = start + estimate, means - estimate[:, None]
         gates = self.gates(hidden).float().unflatten(1, (means.shape[1], -1))
-        gates = (gates if shape.wide else codec.by_slot(gates)) * shape.x.get("gate", 0.3)
-        if shape.x.get("sg", 1):
-            gates = gates + self.slot_gates * shape.x.get("sg", 1)
-        if shape.x.get("rank"):
-            gates = gates + shape.x.get("lowscale", 0.1) * self.low(hidden).unflatten(1, (means.shape[1], -1))
-        correction = self.row_term(hidden) * shape.x.get("out", 1.0) + (gates * means).sum(1)
+        # The factors let what all rows share be learned before what sets one row apart.
+        gates = 0.3 * (gates if shape.wide else codec.by_slot(gates)) + self.slot_gates
+        correction = 0.5 * self.row_term(hidden) + (gates * means).sum(1)
         if self.cells is not None:
             prior = (codec.prior_outputs / 3).expand(len(hidden), 1, -1)
-            features = torch.cat([means, codec.by_slot(weights), prior, correction[:, None] * shape.x.get("corr", 0)], 1)
+            features = torch.cat([means, codec.by_slot(weights), prior], 1)
             correction = correction + self.cells(features, hidden)
         return start + scale * correction

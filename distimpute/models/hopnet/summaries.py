@@ -10,7 +10,7 @@ from distimpute.kernels import block_rows, in_parallel, scratch_array, spans
 from distimpute.models.hopnet.config import Shape
 
 STRUCTURE_FEATURES = 6
-NUMBER_SHRINKAGE, SHARE_SHRINKAGE = 0.02, 0.3
+NUMBER_SHRINKAGE, SHARE_SHRINKAGE = 0.02, 0.04
 
 
 class Summaries:
@@ -111,13 +111,12 @@ class Summaries:
         codec = self.data.codec
         numbers, prior = codec.numbers.stop, codec.prior.cpu()[codec.numbers.stop :]
         result = scratch_array(sums.shape, np.float16)
-        shrinkage = self.shape.x.get("shrink", SHARE_SHRINKAGE)
         for start, stop in spans(len(sums), block_rows(4 * sums.shape[1])):
             block, out = torch.from_numpy(sums[start:stop]), torch.from_numpy(result[start:stop])
             weights = block[:, codec.width :].clamp(min=0)
             out[:, :numbers] = block[:, :numbers] / (weights[:, :numbers] + NUMBER_SHRINKAGE)
-            ratios = block[:, numbers : codec.width].clamp(min=0) / prior + shrinkage
-            ratios /= codec.by_slot(weights)[:, numbers:] + shrinkage
+            ratios = block[:, numbers : codec.width].clamp(min=0) / prior + SHARE_SHRINKAGE
+            ratios /= codec.by_slot(weights)[:, numbers:] + SHARE_SHRINKAGE
             out[:, numbers : codec.width] = ratios.log_()
             out[:, codec.width :] = weights.add_(0.1).log_().add_(1)
         return result
