@@ -30,6 +30,7 @@ class Plan:
     Attributes:
         check_every: steps between scores on the hold-out.
         patience: checks without a better score before training stops.
+        leniency: later weights count as better unless their error is this share above the least.
         average: decay per step of the moving average of the weights, which is what is scored.
         decay: let every learning rate fall to zero over the steps.
         slots: batches in a step, if not the job's number; 1 when a batch is the whole graph.
@@ -43,6 +44,7 @@ class Plan:
     decay: bool = False
     slots: int | None = None
     refit: bool = False
+    leniency: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from distimpute.encoding import Encoding
 from distimpute.training.judge import Judge
 
 POOLED_CELLS = 50
-ENOUGH_CELLS = 20
+ENOUGH_CELLS, ENOUGH_ROWS = 20, 30
 SMALLEST_SHARE = 0.05
 SURE_GAIN = 2.5
 """In standard errors: what a blend must gain over the mean to fill a bag of words."""
@@ -19,6 +19,7 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
     """The weights, [models, columns of cells], that give the least squared error on the hold-out.
 
     A column with few telling cells (a rare flag, a heavy tail) leans on what suits all columns.
+    A hold-out of a few rows leans on equal shares for all models but the mean.
 
     Args:
         mean: the position of the mean among the models. It takes every column that it fills best.
@@ -29,9 +30,10 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
     products = np.einsum("ars,brs->abs", residuals, residuals, dtype=np.float64)
     products = encoding.by_column(products).transpose(2, 0, 1)
     errors = np.einsum("caa->ca", products)
+    trusted = np.arange(models) != (mean if models > 1 else None)
+    untested = np.tile(trusted / trusted.sum(), (len(products), 1))
     if models == 1 or not errors.any():
-        trusted = np.arange(models) != (mean if models > 1 else None)
-        return np.repeat(trusted[:, None] / trusted.sum(), len(products), axis=1).astype(np.float32)
+        return np.ascontiguousarray(untested.T, np.float32)
 
     sizes = judge.cell_weights * judge.mean_squares
     telling = sizes.sum(axis=0) ** 2 / (sizes**2).sum(axis=0).clip(min=1e-30)
@@ -55,7 +57,8 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
     elif mean is not None:
         blended = np.einsum("ca,cab,cb->c", weights, products, weights)
         weights[(blended > errors[:, mean]) & (telling >= ENOUGH_CELLS)] = np.eye(models)[mean]
-    return np.ascontiguousarray(weights.T, np.float32)
+    evidence = min(len(judge) / ENOUGH_ROWS, 1)
+    return np.ascontiguousarray((evidence * weights + (1 - evidence) * untested).T, np.float32)
 
 
 def _best_on_simplex(products: np.ndarray) -> np.ndarray:

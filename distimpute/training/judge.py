@@ -12,6 +12,7 @@ from distimpute.scores import ranking
 from distimpute.store import Store
 
 CHOOSING_SHARE_OF_WORDS, CHOOSING_SHARE_OF_TABLES = 0.7, 0.4
+LARGEST_SHARE_OF_A_CELL = 0.05
 
 
 def estimate(model: Model, data: Dataset, nodes: np.ndarray) -> np.ndarray:
@@ -83,14 +84,19 @@ class Judge:
     def error(self, estimates: np.ndarray) -> float:
         """What training stops on: each column's RMSE over that of its mean, averaged.
 
+        No one cell may make up much of a column's error, or a single outlier would choose the step.
         For words, ranking matters more, but it is noisy, so the two count alike. The result is NaN
         if nothing can be said, and infinite if the estimates are not finite.
         """
         if not np.isfinite(estimates).all():
             return float("inf")
         estimates = self.encoding.bounded(estimates)
-        ours = (self.cell_weights * self.squares(estimates)).sum(axis=0, dtype=np.float64)
-        means = (self.cell_weights * self.mean_squares).sum(axis=0, dtype=np.float64)
+        cells = [self.cell_weights * self.squares(estimates), self.cell_weights * self.mean_squares]
+        if not self.encoding.ranked:
+            counts = (self.cell_weights > 0).sum(axis=0).clip(min=1)
+            most = np.maximum(LARGEST_SHARE_OF_A_CELL, 10 / counts) * cells[1].sum(axis=0)
+            cells = [np.minimum(part, most) for part in cells]
+        ours, means = (part.sum(axis=0, dtype=np.float64) for part in cells)
         if not (varied := means > 1e-6).any():
             return float("nan")
         if self.encoding.ranked:

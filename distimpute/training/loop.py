@@ -145,7 +145,7 @@ class Loop:
             else:
                 error = self.judge.error(estimate(self.model, self.data, self.judge.held.nodes))
             course.stale_checks += 1
-            if math.isnan(error) or error < course.best_error:
+            if math.isnan(error) or error < course.best_error * (1 + self.plan.leniency):
                 course.best_step, course.stale_checks = course.step, 0
                 course.best_error = min(course.best_error, error)
                 for key, value in self.model.state_dict().items():

@@ -82,6 +82,7 @@ class Shape:
     batch_rows: int
     refit: bool
     steps: int
+    leniency: float
     wide: bool
     first_read: int
     collection: bool
@@ -123,6 +124,7 @@ def _for_wide(context: Context) -> dict[str, Any]:
         "weight_decay": 0.5 if plenty else 1.0,
         "batch_rows": 64 if plenty else 32,
         "steps": int(min(200 + 25 * sightings**0.5, 2000)),
+        "leniency": 0.0,
         "refit": statistics.counts.max() <= 50_000,
     }
 
@@ -144,5 +146,6 @@ def _for_table(context: Context) -> dict[str, Any]:
         "weight_decay": 0.05 + 1.5 * scarcity**2,
         "batch_rows": 128,
         "steps": min(100 + rows // 8, 2000),
+        "leniency": 0.015 * scarcity,  # A small hold-out's noise would stop it too soon.
         "refit": rows <= 15_000,
     }

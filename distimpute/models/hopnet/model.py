@@ -74,8 +74,15 @@ class Hopnet(Model):
             features = linear_features(summaries, nodes, gather_hops(summaries, nodes))
             self.linear.fit(features, summaries.cells[nodes][:, self.codec.numbers])
         self._training_conditional = self._conditional()
-        check_every = max(shape.steps // 12, 10)
-        return Plan(shape.steps, check_every, 5, average=0.98, decay=True, refit=shape.refit)
+        return Plan(
+            shape.steps,
+            check_every=max(shape.steps // 12, 10),
+            patience=5,
+            leniency=shape.leniency,
+            average=0.98,
+            decay=True,
+            refit=shape.refit,
+        )
 
     def prepare_refit(self, data: Dataset) -> None:
         self.summaries(data)
