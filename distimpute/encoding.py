@@ -80,7 +80,8 @@ def measure(columns: Sequence[Column], blocks: Iterable[Values], most_levels: in
     pairs = np.array([pair for column in levels for pair in column], np.float64).reshape(-1, 2)
     starts = np.cumsum([0, *map(len, levels)])
     centre, scale, low, high = _pooled(np.array(moments))
-    return Statistics(counts, centre, scale, low, high, ones, *pairs.T.copy(), starts)  # type: ignore[call-arg]
+    found, how_often = pairs.T.copy()
+    return Statistics(counts, centre, scale, low, high, ones, found, how_often, starts)
 
 
 def _unit(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -182,7 +183,9 @@ class Encoding:
         """Encode rows. A category that has no level, and any value of an empty column, is a gap."""
         statistics, plain = self.statistics, self._plain
         cells = np.empty((len(values), len(self.columns)), np.float32)
-        numbers = np.ascontiguousarray(values.numbers[:, plain] if len(self.coded) else values.numbers)
+        numbers = np.ascontiguousarray(
+            values.numbers[:, plain] if len(self.coded) else values.numbers
+        )
         flags = np.ascontiguousarray(values.flags)
         _encode(numbers, statistics.centre[plain], statistics.scale[plain], flags, cells)
         given = [*values.numbers.T[self.coded], *values.codes.T]
@@ -254,7 +257,7 @@ class Encoding:
                 codes[:, place] = levels[shares.argmax(axis=1)]
                 chances[:, place] = shares.max(axis=1) * covered / statistics.counts[column]
         numbers.clip(statistics.low, statistics.high, out=numbers)
-        for column in self._snapped:
+        for column in self._snapped.tolist():
             levels = self._levels(column)
             midpoints = levels[1:] / 2 + levels[:-1] / 2
             numbers[:, column] = levels[np.searchsorted(midpoints, numbers[:, column])]

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import xxhash
-from numba.core import caching, config
+from numba.core import caching
 from numba.extending import is_jitted
 from numpy.typing import DTypeLike
 
@@ -37,7 +37,7 @@ class _KernelCache(caching.UserWideCacheLocator):
         super().__init__(function, file)
         called = (value.py_func for value in function.__globals__.values() if is_jitted(value))
         self._files = sorted({file, *(inspect.getfile(other) for other in called)})
-        root = Path(config.CACHE_DIR or Path(self._cache_path).parent)
+        root = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(self._cache_path).parent)
         self._cache_path: str = str(root / function.__module__)
 
     def get_source_stamp(self) -> list[str]:

@@ -132,10 +132,12 @@ class Dataset:
             squared: use the squares of the edges' weights.
             out: an array to reuse; not `x`.
         """
-        x = np.require(x, np.float32, "CW")
+        x = np.require(x, np.float32, ["C", "W"])
         added = x if base is None else base
         result = scratch_array(x.shape, np.float32) if out is None else out
-        factors = [np.require([] if f is None else f, np.float32, "CW") for f in (left, right, own)]
+        factors = [
+            np.require([] if f is None else f, np.float32, ["C", "W"]) for f in (left, right, own)
+        ]
         in_parallel(
             lambda *span: multiply_rows(self.csr, x, *factors, added, squared, result, *span),
             self.team.share(self.nodes),

@@ -18,7 +18,7 @@ class Gaps:
         if not len(patterns):
             patterns = np.arange(columns) < np.array([[0], [0], [columns]])
         self.patterns = patterns
-        self.empty = patterns.all(axis=1)
+        self.empty = np.asarray(patterns.all(axis=1))
 
     def draw(self, rng: np.random.Generator, cells: np.ndarray) -> np.ndarray:
         """Choose visible cells to hide in training: at least one in each row that has any.

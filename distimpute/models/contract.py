@@ -98,6 +98,8 @@ class Model(nn.Module):
 
     Attributes:
         Config: its settings, which are the config's section of its name.
+        config: is saved with the final weights, and `predict` builds the model from it. A model
+            that works settings out from the data puts them here.
         tied_to_nodes: it has parameters per node, and so refuses other graphs.
     """
 

@@ -21,9 +21,9 @@ class Mean(Model):
     def conclude(self, data: Dataset) -> None:
         """Count the hold-out in."""
 
-        def totals(start: int, stop: int) -> list[np.ndarray]:
+        def totals(start: int, stop: int) -> np.ndarray:
             slots = self.codec.encoding.slots(data.cells(np.arange(start, stop)))
-            return [np.nansum(slots, axis=0, dtype=np.float64), (~np.isnan(slots)).sum(axis=0)]
+            return np.stack([np.nansum(slots, 0, np.float64), (~np.isnan(slots)).sum(axis=0)])
 
         sums, counts = np.sum(in_parallel(totals, data.nodes, block_rows(self.codec.width)), axis=0)
         self.estimates.copy_(torch.from_numpy(sums / counts.clip(min=1)))

@@ -1,7 +1,7 @@
 """Batches, made beside the step and moved to the device."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -17,7 +17,7 @@ STEPS_AHEAD = 2
 
 def batches(
     model: Model, data: Dataset, seed: int, steps: range, slots: int
-) -> Iterator[list[Any]]:
+) -> Generator[list[Any], None, None]:
     """This worker's batches for each step.
 
     A worker that has no slot gets a copy of the first, so that it makes the same collective calls.

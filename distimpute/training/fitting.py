@@ -83,7 +83,8 @@ class Fitting:
 
     def _train(self, name: str, seconds: float) -> None:
         began, folder = time.monotonic(), self.run.model_folder(name)
-        learner, course = Learner(name, self.run.job, self.codec, self.team), Course()
+        job, course = self.run.job, Course()
+        learner = Learner(name, job, self.codec, self.team, job.settings[name])
         model, checkpoints = learner.model, folder / "checkpoints"
         with stage("Preparing"):
             plan = self._adjusted(model.prepare(self.data))
@@ -105,7 +106,10 @@ class Fitting:
         model.conclude(self.all_data)
         if course.diverged:
             emit(Notice(f"{name} diverged. It keeps its best weights, of step {course.best_step}."))
-        facts = asdict(course) | {"best_error": None}
+        facts = asdict(course) | {
+            "best_error": None,
+            "settings": model.config.model_dump(mode="json"),
+        }
         learner.save(folder / FINAL, facts, estimates, {})
         if self.team.leads:
             checkpoints.remove()

@@ -21,7 +21,9 @@ from distimpute.training.table import ShardedTable, affordable_width
 class Learner:
     """One of a job's models, built as every worker and every later `predict` builds it."""
 
-    def __init__(self, name: str, job: Job, codec: Codec, team: Team) -> None:
+    def __init__(
+        self, name: str, job: Job, codec: Codec, team: Team, settings: Mapping[str, Any]
+    ) -> None:
         self.name, self.job, self.team = name, job, team
         self.table: ShardedTable | None = None
         precision, kind = job.config.training.precision, model_class(name)
@@ -29,7 +31,7 @@ class Learner:
         context = Context(codec, job.nodes, job.edges, job.largest_graph, self._table, bfloat16)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(job.config.seed)
-            self.model = kind(kind.Config.model_validate(job.settings[name]), context)
+            self.model = kind(kind.Config.model_validate(settings), context)
         self.model.to(team.device)
 
     def _table(self, width: int, learning_rate: float, spread: float = 0.1) -> ShardedTable:

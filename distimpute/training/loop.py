@@ -170,9 +170,11 @@ class Loop:
         torch._foreach_copy_(self.weights, trained)
 
     def _tensors(self) -> dict[str, Tensor]:
-        groups = {"best": self.best, "average": dict(enumerate(self.average))}
-        groups |= {f"optimizer{i}": one.state() for i, one in enumerate(self.optimizers)}
-        return {f"{name}.{key}": t for name, group in groups.items() for key, t in group.items()}  # type: ignore[attr-defined]
+        tensors = {f"best.{key}": value for key, value in self.best.items()}
+        tensors |= {f"average.{place}": value for place, value in enumerate(self.average)}
+        for place, optimizer in enumerate(self.optimizers):
+            tensors |= {f"optimizer{place}.{key}": t for key, t in optimizer.state().items()}
+        return tensors
 
     def _save(self) -> None:
         course = self.course

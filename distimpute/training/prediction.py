@@ -1,6 +1,7 @@
 """Fill a store's gaps with a finished run."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -39,8 +40,8 @@ class Prediction:
     def fills(self, level: float | None) -> Iterator[Fill]:
         """This worker's share of the rows, in input order, with intervals of a level if given."""
         store, encoding, chosen = self.store, self.encoding, self.run.arrays("blend")
-        used = chosen["weights"].any(axis=1)
-        learners = [self._load(name) for name in np.array(list(self.run.job.settings))[used]]
+        used = chosen["weights"].sum(axis=1) > 0
+        learners = [self._load(name) for name in compress(self.run.job.settings, used)]
         predictors = []
         with stage("Preparing to fill"):
             for learner in learners:
@@ -68,7 +69,7 @@ class Prediction:
                 if level is None:
                     yield Fill(start, numbers, flags, codes)
                 else:
-                    low, high = intervals.around(numbers, gaps.all(axis=1))
+                    low, high = intervals.around(numbers, np.asarray(gaps.all(axis=1)))
                     yield Fill(start, numbers, flags, codes, low, high, chances)
                 advance(stop - start)
 
@@ -81,12 +82,13 @@ class Prediction:
             return learner.model.embeddings(self.data)
 
     def _load(self, name: str) -> Learner:
-        learner = Learner(str(name), self.run.job, self.data.codec, self.team)
+        snapshot, codec = Snapshot(self.run.model_folder(name) / FINAL), self.data.codec
+        learner = Learner(name, self.run.job, codec, self.team, snapshot.facts["settings"])
         other_graph = self.store.graph_fingerprint != self.run.job.graph_fingerprint
         if learner.model.tied_to_nodes and other_graph:
             raise UserError(
                 f"{name} has learned the nodes and edges that {self.run.folder} was trained "
                 "on, and this store has others.\nTrain on this store, or use --model hopnet."
             )
-        learner.load(Snapshot(self.run.model_folder(name) / FINAL), {})
+        learner.load(snapshot, {})
         return learner

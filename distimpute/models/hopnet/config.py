@@ -40,6 +40,9 @@ class HopnetConfig(Settings):
     folds: int | None = Field(None, ge=2)
     """A node's far summary leaves out its whole fold. By default 2 to 16, as time allows."""
 
+    first_read: int | None = Field(None, ge=0, le=2)
+    """The nearest summary that the row network reads: 0 for hop 1, 1 for hop 2, 2 for the far."""
+
     neighbours: int | None = Field(None, ge=0)
     """How many neighbours' rows the network reads one by one; 0 for summaries alone."""
 
@@ -65,7 +68,6 @@ class Shape:
 
     Attributes:
         wide: there are too many columns to give each its own gates and weights.
-        first_read: the nearest summary that the row network reads.
     """
 
     width: int
@@ -90,6 +92,9 @@ class Shape:
     @property
     def summaries(self) -> int:
         return 2 + (self.hops > 2) + self.collection
+
+    def as_config(self) -> HopnetConfig:
+        return HopnetConfig(**{name: getattr(self, name) for name in HopnetConfig.model_fields})
 
 
 def shape_for(config: HopnetConfig, context: Context) -> Shape:

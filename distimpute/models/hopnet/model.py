@@ -42,8 +42,9 @@ class Hopnet(Model):
     refitted: Tensor
 
     def __init__(self, config: HopnetConfig, context: Context) -> None:
-        super().__init__(config, context)
-        self.shape = shape = shape_for(config, context)
+        shape = shape_for(config, context)
+        super().__init__(shape.as_config(), context)
+        self.shape = shape
         numbers = self.codec.numbers.stop
         numbers *= shape.linear and numbers <= MOST_NUMBERS
         features = shape.summaries * numbers + STRUCTURE_FEATURES

@@ -1,5 +1,7 @@
 """hopnet's network."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -80,10 +82,21 @@ class Cells(nn.Module):
         return torch.bmm(last[:, None], inner)[:, 0]
 
 
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(width, width), _zeroed(width, width)
+
+    def forward(self, hidden: Tensor, kept: Tensor | float) -> Tensor:
+        return hidden + self.second(
+            F.gelu(self.first(F.layer_norm(hidden, hidden.shape[1:]))) * kept
+        )
+
+
 class Network(nn.Module):
     """Output = a start + a term from the whole row + the column's own summaries, gated + a network
     that all cells share. The start is the prior, or for numbers the linear estimate, whose standard
-    deviation then scales the row's term."""
+    deviation then scales the rest."""
 
     structure_centre: Tensor
     structure_scale: Tensor
@@ -97,10 +110,7 @@ class Network(nn.Module):
         self.facts = nn.Linear(STRUCTURE_FEATURES + masks + 3 * linear_numbers, width)
         self.slots = nn.Linear((1 + shape.summaries - shape.first_read) * codec.width, width, False)
         self.neighbours = Neighbours(codec, width) if shape.neighbours else None
-        self.blocks = nn.ModuleList(
-            nn.ModuleList([nn.Linear(width, width), _zeroed(width, width)])
-            for _ in range(shape.blocks)
-        )
+        self.blocks = nn.ModuleList(Block(width) for _ in range(shape.blocks))
         self.row_term = _zeroed(width, codec.width)
         gated = shape.summaries + HEADS * bool(shape.neighbours)
         self.gates = _zeroed(width, gated * (1 if shape.wide else codec.columns))
@@ -122,9 +132,29 @@ class Network(nn.Module):
         Args:
             kept: the dropout mask, already scaled, of shape [rows, dropped_units].
         """
-        codec, shape, numbers = self.codec, self.shape, rows.linear.shape[2]
-        slots, known = codec.expand(rows.cells)
+        codec, shape = self.codec, self.shape
         means, weights = rows.summaries.float().split([codec.width, codec.columns], 2)
+        hidden = self._read(rows, means, weights)
+        if self.neighbours is not None:
+            added, copied = self.neighbours(rows, hidden)
+            hidden, means = hidden + added, torch.cat([means, copied], 1)
+        layers = shape.blocks + 1
+        drops: Sequence[Tensor | float] = [1.0] * layers if kept is None else kept.chunk(layers, 1)
+        for block, drop in zip(self.blocks, drops, strict=False):
+            hidden = block(hidden, drop)
+        hidden = (hidden if shape.blocks else F.gelu(hidden)) * drops[-1]
+
+        if not (numbers := rows.linear.shape[2]):
+            return codec.prior_outputs + self._correction(hidden, means, weights)
+        rest = 0, codec.width - numbers
+        estimate, scale = F.pad(rows.linear[:, 0], rest), F.pad(rows.linear[:, 1], rest, value=1)
+        correction = self._correction(hidden, means - estimate[:, None], weights)
+        return codec.prior_outputs + estimate + scale * correction
+
+    def _read(self, rows: Rows, means: Tensor, weights: Tensor) -> Tensor:
+        """The row network's first layer."""
+        codec, shape = self.codec, self.shape
+        slots, known = codec.expand(rows.cells)
         own = (slots - codec.prior * known) / codec.spread.clamp(min=0.2)
         masks = torch.cat([~rows.cells.isnan()[:, None], weights], 1)
         estimate, deviation, surprise = rows.linear.unbind(1)
@@ -136,20 +166,10 @@ class Network(nn.Module):
         ]
         seen = torch.cat([own[:, None], means[:, shape.first_read :]], 1).flatten(1)
         seen = _tamed(seen) if codec.numbers.stop else seen
-        hidden = self.facts(torch.cat(facts, 1)).float() + self.slots(seen)
-        if self.neighbours is not None:
-            added, copied = self.neighbours(rows, hidden)
-            hidden, means = hidden + added, torch.cat([means, copied], 1)
-        drops = [1.0] * (shape.blocks + 1) if kept is None else kept.chunk(shape.blocks + 1, 1)
-        for (first, second), drop in zip(self.blocks, drops, strict=False):  # type: ignore[misc]
-            hidden = hidden + second(F.gelu(first(F.layer_norm(hidden, hidden.shape[1:]))) * drop)
-        hidden = (hidden if shape.blocks else F.gelu(hidden)) * drops[-1]
+        return self.facts(torch.cat(facts, 1)).float() + self.slots(seen)
 
-        start, scale = codec.prior_outputs, 1.0
-        if numbers:
-            rest = 0, codec.width - numbers
-            estimate, scale = F.pad(estimate, rest), F.pad(deviation, rest, value=1)
-            start, means = start + estimate, means - estimate[:, None]
+    def _correction(self, hidden: Tensor, means: Tensor, weights: Tensor) -> Tensor:
+        codec, shape = self.codec, self.shape
         gates = self.gates(hidden).float().unflatten(1, (means.shape[1], -1))
         # The factors let what all rows share be learned before what sets one row apart.
         gates = 0.3 * (gates if shape.wide else codec.by_slot(gates)) + self.slot_gates
@@ -158,4 +178,4 @@ class Network(nn.Module):
             prior = (codec.prior_outputs / 3).expand(len(hidden), 1, -1)
             features = torch.cat([means, codec.by_slot(weights), prior], 1)
             correction = correction + self.cells(features, hidden)
-        return start + scale * correction
+        return correction
