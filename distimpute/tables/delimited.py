@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -12,11 +13,12 @@ import pyarrow.csv as pacsv
 
 from distimpute.errors import UserError
 from distimpute.tables.files import File
-from distimpute.tables.header import is_comment
+from distimpute.tables.header import is_comment, is_ruler
 from distimpute.tables.layout import SPACES, Layout
 
 BLOCK_BYTES = 1 << 23
 """Also the longest row that is sure to be read."""
+BLOCK_CELLS = 1 << 20
 _NO_SEPARATOR = "\x1f"
 
 
@@ -24,17 +26,26 @@ def read_text(file: File, layout: Layout, names: Sequence[str]) -> Iterator[pa.R
     """The rows of a file. Empty cells are null."""
     if layout.separator != SPACES or _has_quotes(file, layout):
         checked = False
-        for batch in _read_cells(file, layout, names, layout.separator):
+        batches = (
+            _read_spaced(file, layout, names)
+            if layout.spaced
+            else _read_cells(file, layout, names, layout.separator)
+        )
+        for batch in batches:
             if not checked and any(map(_has_line_ends, batch.columns)):
                 _check_quotes(file, layout)
                 checked = True
-            yield batch
+            yield _without_headers(batch)
         return
     for batch in _read_cells(file, layout, ["line"], _NO_SEPARATOR):
         lines = pc.ascii_trim_whitespace(batch["line"])
         comments = pc.or_(pc.starts_with(lines, "# "), pc.starts_with(lines, "% "))
+        if pc.any(pc.ends_with(lines, "---")).as_py():
+            comments = pc.or_(comments, pc.match_substring_regex(lines, r"^[-\s]*$"))
         lines = lines.filter(pc.and_(pc.invert(comments), pc.greater(pc.binary_length(lines), 1)))
-        yield pa.record_batch(_split_lines(file, lines, layout, names), names=names)
+        yield _without_headers(
+            pa.record_batch(_split_lines(file, lines, layout, names), names=names)
+        )
 
 
 def dictionary_keys(file: File, layout: Layout) -> list[str]:
@@ -42,6 +53,16 @@ def dictionary_keys(file: File, layout: Layout) -> list[str]:
     with file.open_text(layout.encoding) as text:
         keys = re.findall(r"[{ ]'([^']+)': ", "".join(islice(text, 10_000)))
     return list(dict.fromkeys(keys))
+
+
+def _without_headers(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Files that were joined end to end repeat their header."""
+    names = batch.schema.names
+    if len(names) < 2 or not pc.ends_with(batch.column(0), names[0]).true_count:
+        return batch
+    trimmed = (pc.utf8_trim(cells, " \ufeff") for cells in batch.columns)
+    is_header = reduce(pc.and_, map(pc.equal, trimmed, names))
+    return batch.filter(pc.invert(is_header.fill_null(False)))
 
 
 def _has_quotes(file: File, layout: Layout) -> bool:
@@ -60,7 +81,9 @@ def _check_quotes(file: File, layout: Layout) -> None:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
     with file.open_text(layout.encoding) as text:
         lines = islice(text, layout.lines_above, None)
-        reader = csv.reader(lines, delimiter=layout.separator, strict=True)
+        reader = csv.reader(
+            lines, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True
+        )
         while True:
             start = reader.line_num + 1
             try:
@@ -93,13 +116,38 @@ def _split_lines(
     return columns
 
 
+def _is_filler(line: str, separator: str) -> bool:
+    """Whether a line that is not as wide as the table may be passed over."""
+    return not line.replace(separator, "").strip() or is_comment([line], 0) or is_ruler(line)
+
+
+def _read_spaced(file: File, layout: Layout, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Arrow takes a quote after a space for part of the cell, and Python's reader does not."""
+
+    def rows() -> Iterator[list[str | None]]:
+        with file.open_text(layout.encoding) as text:
+            lines = islice(text, layout.lines_above, None)
+            reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+            for row in reader:
+                if len(row) == len(names):
+                    yield [cell or None for cell in row]
+                elif not _is_filler(line := layout.separator.join(row), layout.separator):
+                    number = layout.lines_above + reader.line_num
+                    raise _ragged(file, layout, line, len(row), len(names), number)
+
+    pending = rows()
+    while block := list(islice(pending, max(BLOCK_CELLS // len(names), 1))):
+        columns = [pa.array(cells, pa.string()) for cells in zip(*block, strict=True)]
+        yield pa.record_batch(columns, names=names)
+
+
 def _read_cells(
     file: File, layout: Layout, names: Sequence[str], separator: str
 ) -> Iterator[pa.RecordBatch]:
     ragged: list[pacsv.InvalidRow] = []
 
     def judge(row: pacsv.InvalidRow) -> str:
-        if not row.text.replace(separator, "").strip() or is_comment([row.text], 0):
+        if _is_filler(row.text, separator):
             return "skip"
         ragged.append(row)
         return "error"
@@ -145,15 +193,17 @@ def _read_cells(
         raise
 
 
-def _ragged(file: File, layout: Layout, row: str, cells: int, width: int) -> UserError:
+def _ragged(
+    file: File, layout: Layout, row: str, cells: int, width: int, number: int = 0
+) -> UserError:
     start = row.strip().splitlines()[0]
     with file.open_text(layout.encoding) as text:
-        number = next((n for n, line in enumerate(text, 1) if line.strip() == start), None)
+        number = number or next((n for n, line in enumerate(text, 1) if line.strip() == start), 0)
     place = f"line {number:,} of {file}" if number else f"a line of {file}"
     return UserError(
         f"{place} has {cells} cells where the table has {width}: {start[:80]!r}.\n"
-        f"Give every row all its cells, and put quotes around cells that hold "
-        f"{layout.separator!r}. If that is not the separator, pass --separator."
+        f"Give every row all its cells, put quotes around cells that hold {layout.separator!r}, "
+        "and start notes with '# '. If that is not the separator, pass --separator."
     )
 
 
@@ -166,7 +216,7 @@ def join_rows(columns: Sequence[pa.Array], layout: Layout) -> pa.Buffer:
         for position, column in enumerate(columns)
     ]
     cells[-1] = pc.binary_join_element_wise(cells[-1], end, nothing, null_handling="replace")
-    separator = pa.scalar(layout.separator, pa.large_string())
+    separator = pa.scalar(layout.separator + layout.padding, pa.large_string())
     return _characters(pc.binary_join_element_wise(*cells, separator, null_handling="replace"))
 
 

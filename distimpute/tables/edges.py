@@ -190,5 +190,6 @@ def _are_numbers(columns: list[pa.Array]) -> bool:
 def is_gap(ends: Cells, ids: Ids) -> np.ndarray:
     """Which of these ends, none of them a listed id, say that there is no node."""
     text = pc.utf8_lower(as_typed(ends)).fill_null("")
+    text = pc.replace_substring_regex(text, r"^[-=_–—─]+$", "")  # A ruler.
     gaps = pa.array(NUMBER_GAPS if ids.integers else WORD_GAPS, text.type)
     return np.asarray(pc.is_in(text, gaps).to_numpy(zero_copy_only=False))

@@ -2,12 +2,14 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
@@ -21,6 +23,7 @@ from distimpute.telemetry import Notice, emit
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT = 2**53
+_NO_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
 def read_sheet(file: File, options: TableOptions, known: KnownIds | None) -> pa.Table:
@@ -49,16 +52,30 @@ def _sheet_rows(file: File, wanted: str | None, usual: str) -> list[list[Any]]:
                         f"{file} has no sheet {wanted!r}.\n"
                         f"Pass --sheet with one of {listing(names)}."
                     )
-                return sheet(match_column(names, wanted) or wanted).to_python()
+                chosen = match_column(names, wanted) or wanted
+                _check_formulas(file, names.index(chosen))
+                return sheet(chosen).to_python()
             names = [name for name in names if name.strip().lower() == usual] or names
             sheets = {name: sheet(name) for name in names}
             tables = [name for name in names if min(sheets[name].height, sheets[name].width) > 1]
             chosen = (tables or names)[0]
             if len(tables) > 1:
                 emit(Notice(f"{file}: read the sheet {chosen!r} of {listing(tables)} as {usual}."))
+            _check_formulas(file, book.sheet_names.index(chosen))
             return sheets[chosen].to_python()
     except CalamineError as error:
         raise pa.ArrowInvalid(str(error)) from None
+
+
+def _check_formulas(file: File, sheet: int) -> None:
+    """Libraries such as openpyxl save formulas without results, which would be read as gaps."""
+    with suppress(BadZipFile, KeyError), ZipFile(file.path) as book:  # Or it is not .xlsx.
+        xml = book.read(f"xl/worksheets/sheet{sheet + 1}.xml")
+        if b"</f>" in xml and (found := _NO_RESULT.search(xml)):
+            raise UserError(
+                f"cell {found[1].decode()} of {file} is a formula with no saved result.\n"
+                "Open the workbook in a spreadsheet program and save it, or store the cell as text."
+            )
 
 
 def _is_whole(cell: object) -> bool:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from distimpute.columns import Column, Kind, Values, count_kinds
 from distimpute.kernels import in_parallel
-from distimpute.tables.spelling import Cells, Spelling, without
+from distimpute.tables.spelling import Cells, Spelling, category_key, without
 
 COLUMNS_PER_TASK = 4
 
@@ -148,15 +148,25 @@ class Slot:
         """Of shape [width, rows]. What a model cannot take, such as a new category, is a gap."""
         values = self.read(cells)
         if self.column.kind is Kind.CATEGORICAL:
-            known = pa.array(self.column.categories, pa.large_string())
-            codes = pc.index_in(values.cast(pa.large_string()), known).fill_null(-1)
-            return np.asarray(codes.to_numpy()[None])
+            codes = _codes(values.cast(pa.large_string()), self.column.categories)
+            return np.asarray(codes.fill_null(-1).to_numpy()[None])
         numbers = as_floats(values)
         if self.column.kind is Kind.BINARY:
             numbers = (numbers == 1).view(np.int8) * 2 + (numbers == 0) - 1
         elif (infinite := np.isinf(numbers)).any():
             numbers = np.where(infinite, math.nan, numbers)
         return numbers.reshape(-1, self.width).T
+
+
+def _codes(words: pa.Array, categories: Sequence[str]) -> pa.Array:
+    """Each word's category: its own, or else one that is the same word typed in another way."""
+    codes = pc.index_in(words, pa.array(categories, pa.large_string()))
+    if codes.null_count == words.null_count:
+        return codes
+    others = pc.unique(words.filter(codes.is_null())).drop_null()
+    known = {category_key(word): code for code, word in enumerate(categories)}
+    found = pa.array([known.get(category_key(word)) for word in others.to_pylist()], codes.type)
+    return pc.coalesce(codes, found.take(pc.index_in(words, others)))
 
 
 def place(fields: Mapping[str, Field], columns: Sequence[Column]) -> list[Slot]:

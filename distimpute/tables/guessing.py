@@ -11,6 +11,7 @@ from distimpute.errors import UserError
 from distimpute.tables.spelling import NUMBER_GAPS, WORD_GAPS, Cells, Spelling, without
 
 _SAMPLE = 1000
+_DASHES = frozenset({"-", "--", "---", "–", "—"})
 _AFFIXES = re.compile(
     r"[-+−(]?(?P<prefix>[$€£¥₹]\s?)?[-+−\d.,'’\s]*\d"
     r"(?P<suffix>\s?[%‰$€£¥₹]|\s?°[CF]?|\s[^\W\d]{1,3}(/[^\W\d]{1,3})?)?[-)]?"
@@ -36,6 +37,16 @@ class Speller:
 
     def guess(self, name: str, cells: Cells, numeric: bool | None = None) -> Spelling:
         """With `numeric` True a word is an error; with False, nothing is."""
+        spelling = self._guess(name, cells, numeric)
+        if spelling.type != "number" or spelling.vector or not (cells.null_count or spelling.gaps):
+            return spelling
+        whole = rf"^-?\d{{1,16}}([{spelling.decimal}]0)?$"
+        for part in cells[:50], cells:
+            if not _all_match(without(pc.utf8_trim_whitespace(part), spelling.gaps), whole):
+                return spelling
+        return replace(spelling, type="integer", pointed=True)
+
+    def _guess(self, name: str, cells: Cells, numeric: bool | None) -> Spelling:
         if not self.nulls and (plain := self._plain(cells)):
             return plain if numeric or not _has_leading_zeros(cells, plain) else Spelling()
         trimmed = pc.utf8_trim_whitespace(cells)
@@ -51,10 +62,15 @@ class Speller:
         return self.words(cells)
 
     def words(self, cells: Cells) -> Spelling:
-        """The spelling of a column of categories. `NA` among other capitals is one of them."""
+        """The spelling of a column of categories.
+
+        `NA` among other capitals is one of them, and so is `-` among other signs.
+        """
         distinct = pc.utf8_trim_whitespace(pc.unique(cells)).drop_null()
         gaps = self._gaps_in(distinct, WORD_GAPS)
-        others = without(distinct, (*gaps, "NA")).drop_null()
+        others = without(distinct, (*gaps, "NA", *_DASHES)).drop_null()
+        if _all_match(others, r"[\pL\pN]"):
+            gaps += self._gaps_in(without(distinct, gaps), _DASHES)
         codes = pc.match_substring_regex(others, r"^[A-Z]{2,5}$").true_count
         is_gap = "NA" in self._gaps_in(distinct, NUMBER_GAPS) and 2 * codes < len(others)
         return Spelling(gaps=(*gaps, "NA") if is_gap else gaps)

@@ -30,10 +30,15 @@ def is_comment(row: Row, width: int) -> bool:
     return mark is not None and (mark[2] is not None or len(row) != width)
 
 
+def is_ruler(line: str) -> bool:
+    """A line drawn across a table, such as `---,---`, `====` or `|:--|--:|`."""
+    return bool(re.fullmatch(r'[-=_–—─:+|,;"\s]*', line) and re.search(r"[-=_–—─]{3}", line))
+
+
 def find_start(
     rows: Sequence[Row], width: int, header: bool | None, known: KnownIds | None
 ) -> Start:
-    """Pass over titles, comments and empty rows.
+    """Pass over titles, comments, rulers and empty rows.
 
     Args:
         rows: the first ones, with their cells trimmed.
@@ -41,13 +46,15 @@ def find_start(
         header: whether there is one, if the user said so.
         known: given for an edge list.
     """
+    rulers = {i for i, row in enumerate(rows) if is_ruler(" ".join(row))}
     lines = [i for i, row in enumerate(rows) if any(row) and not is_comment(row, width)]
+    lines = [i for i in lines if i not in rulers]
     if not lines:
         return Start(len(rows), None)
     if header is not False:
         found = _find_header(rows, lines, width, known, sure=bool(header))
         if found is not None:
-            return Start(found + 1, found)
+            return Start(found + 1 + (found + 1 in rulers), found)
     first = next((i for i in lines if len(rows[i]) > 1 or width == 1), lines[0])
     while first and len(rows[first - 1]) == width and not any(rows[first - 1]):
         first -= 1  # Where ids are positions, a row of gaps is a node.

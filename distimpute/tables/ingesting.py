@@ -1,6 +1,6 @@
 """From a user's two tables to a store."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,23 @@ from distimpute.store import Source, Store, write_store
 from distimpute.tables.attributes import Trained, choose_attributes, make_judge, named_columns
 from distimpute.tables.edges import EdgeList, NumberedEdges, number_edges
 from distimpute.tables.fields import Field, whole_array
+from distimpute.tables.files import Format
 from distimpute.tables.guessing import decimal_mark
 from distimpute.tables.ids import Ids, as_text
 from distimpute.tables.inputs import Input, Table, content_digest
 from distimpute.tables.keys import Key, check_key, id_column
 from distimpute.tables.kinds import EMPTY, Judge
+from distimpute.tables.margins import count_nodes
 from distimpute.tables.names import ROW_NUMBERS, listing, match_column
 from distimpute.tables.options import TableOptions
-from distimpute.tables.rows import ROWS_FILE, UNLISTED_FILE, spool
+from distimpute.tables.rows import (
+    ATTACHMENTS,
+    FOOTER_FILE,
+    ROWS_FILE,
+    UNLISTED_FILE,
+    save_rows,
+    spool,
+)
 from distimpute.tables.spelling import Cells
 from distimpute.telemetry import stage
 
@@ -51,11 +60,25 @@ def ingest(
             raise UserError(f"{source.name} has no rows.\nGive a table with a row for each node.")
         named = named_columns(rows.column_names, options, source.name, lenient=like is not None)
         graph = next((name for name, option in named.items() if option == "--graph-id"), None)
-        key, edge_list = _find_key(rows, source.name, edges, options, graph, named, like)
+        wanted = options.id
+        if wanted is None and like is not None:
+            wanted = match_column(rows.column_names, like.notes["id"])
+        name = id_column(rows, source.name, wanted, set(named))
+        has_footer = source.formats & {Format.TEXT, Format.EXCEL}
+        count = count_nodes(rows, source.name, name, edges, options, bool(has_footer))
+        files = {name: scratch / name for name in ATTACHMENTS}
+        save_rows(rows[count:] if count < len(rows) else pa.table({}), files[FOOTER_FILE])
+        if count < len(rows):
+            rows = rows[:count]
+            files[ROWS_FILE] = save_rows(rows, scratch / f"upper-{ROWS_FILE}")
+        key = Key(name, Ids(rows[name]))
+        edge_list = EdgeList(edges, options, key.ids.has_any)
+        key = check_key(rows, source.name, key, graph, edge_list, guessed=wanted is None)
 
         untyped = [f.name for f in rows.schema if f.name in source.untyped and f.type == "string"]
         decimal = options.decimal or decimal_mark(rows, untyped, source.separator)
         judge = make_judge(source.name, options.null, decimal, untyped, like)
+        judge = replace(judge, loose=bool(source.formats & {Format.JSON, Format.EXCEL}))
         with stage("Looking at columns"):
             attributes = choose_attributes(rows, judge, key.name, named, like)
         if not attributes.columns:
@@ -71,8 +94,7 @@ def ingest(
             alone = partners >= len(rows)
             graph_ids = np.r_[listed, np.where(alone, partners, listed.take(partners, mode="clip"))]
             unlisted = unlisted.append_column("partner", pa.array(partners, mask=alone))
-        with pa.ipc.new_stream(str(scratch / UNLISTED_FILE), unlisted.schema) as writer:
-            writer.write(unlisted)
+        save_rows(unlisted, files[UNLISTED_FILE])
         label = next((name for name, option in named.items() if option == "--label"), None)
         notes = attributes.as_notes() | {
             "table": source.name,
@@ -94,29 +116,11 @@ def ingest(
             numbered,
             graph_ids,
             None if label is None else _labels(judge, label, rows[label], total),
-            {name: scratch / name for name in (ROWS_FILE, UNLISTED_FILE)},
+            files,
             notes,
         )
         del key, edge_list  # The index of ids is large, and sorting the edges needs the room.
         return write_store(location, contents)
-
-
-def _find_key(
-    rows: pa.Table,
-    table: str,
-    edges: Table,
-    options: TableOptions,
-    graph: str | None,
-    named: dict[str, str],
-    like: Trained | None,
-) -> tuple[Key, EdgeList]:
-    wanted = options.id
-    if wanted is None and like is not None:
-        wanted = match_column(rows.column_names, like.notes["id"])
-    name = id_column(rows, table, wanted, set(named))
-    key = Key(name, Ids(rows[name]))
-    edge_list = EdgeList(edges, options, key.ids.has_any)
-    return check_key(rows, table, key, graph, edge_list, guessed=wanted is None), edge_list
 
 
 def _nothing_to_fill(table: str, passed: dict[str, str]) -> UserError:

@@ -36,6 +36,7 @@ class Input:
     Attributes:
         untyped: the columns of text that may spell numbers and gaps.
         layout: of a text file.
+        formats: of its files.
     """
 
     def __init__(self, table: Table, options: TableOptions, known: KnownIds | None = None) -> None:
@@ -43,6 +44,7 @@ class Input:
         self._table, self._options, self._known = table, options, known
         self.untyped: set[str] = set()
         self.layout: Layout | None = None
+        self.formats: set[Format] = set()
         if isinstance(table, pa.Table):
             self.name = "the node table" if known is None else "the edge list"
         else:
@@ -86,6 +88,7 @@ class Input:
         return batch
 
     def _read(self, file: File) -> Iterator[pa.RecordBatch]:
+        self.formats.add(file.format)
         match file.format:
             case Format.TEXT:
                 layout, names = sniff(file, self._options, self._known)

@@ -19,7 +19,6 @@ from distimpute.telemetry import Notice, emit
 
 SAMPLE_EDGES = 100_000
 MOST_CANDIDATES = 50
-TOTAL_WORDS = ("total", "totals", "grand total", "sum", "average", "mean")
 ROW_NUMBER_NAMES = (unnamed(0), "", ROW_NUMBERS, "Unnamed: 0")
 
 
@@ -69,10 +68,6 @@ def check_key(
         raise key.ids.fault(key.name, table)
     if not edges.ends:
         emit(Notice(f"{edges.name} has no edges, so each row is filled without neighbours."))
-    if (last := str(key.ids.keys[-1]).lower().rstrip(":")) in TOTAL_WORDS:
-        emit(
-            Notice(f"Took the last row of {table}, {last!r}, for a node. Remove it if it is none.")
-        )
     return key
 
 

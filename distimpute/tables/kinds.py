@@ -12,7 +12,7 @@ from distimpute.errors import UserError
 from distimpute.tables.fields import Field, decoded, is_blank, is_list, is_number, is_text
 from distimpute.tables.guessing import Speller
 from distimpute.tables.names import listing
-from distimpute.tables.spelling import NUMBER_GAPS, Cells
+from distimpute.tables.spelling import NUMBER_GAPS, Cells, category_key
 from distimpute.telemetry import Notice, emit
 
 MOST_CATEGORIES = 20_000
@@ -34,10 +34,15 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Judge:
-    """Decides about the columns of one table."""
+    """Decides about the columns of one table.
+
+    Attributes:
+        loose: its format does not tell integers from floats, as JSON and Excel do not.
+    """
 
     speller: Speller
     untyped: frozenset[str]
+    loose: bool = False
 
     def passed(self, name: str, cells: Cells, reason: str) -> Verdict:
         """A column that is copied. Only the plain numbers of a text file are given a type."""
@@ -64,7 +69,7 @@ class Judge:
         elif is_list(values.type):
             found = _vector(name, values, forced)
         else:
-            found = _numbers(name, values, forced)
+            found = _numbers(name, values, forced, self.loose and not field.untyped)
         if not isinstance(found, str):
             return Verdict(field, found)
         if asked and found != EMPTY:
@@ -86,7 +91,7 @@ class Judge:
             return field
         # In a typed table, whole numbers kept as text are codes. Fractions never are.
         spelling = self.speller.guess(name, decoded(cells), numeric=forced is not None)
-        is_measure = spelling.type == "number" and not spelling.vector
+        is_measure = spelling.pointed or (spelling.type == "number" and not spelling.vector)
         return replace(field, spelling=spelling) if forced or is_measure else field
 
     def _categories(self, name: str, values: Cells, forced: bool) -> list[Column] | str:
@@ -100,6 +105,8 @@ class Judge:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return f"values of type {values.type}"
         if not forced:
+            if len(distinct) <= MOST_CATEGORIES:
+                distinct = _commonest_spellings(distinct, observed)
             if pc.match_substring_regex(distinct, _DATE).true_count > 0.9 * len(distinct):
                 return "dates"
             mostly_distinct = 2 * len(distinct) > len(observed) >= 40
@@ -113,6 +120,15 @@ class Judge:
         categories = tuple(sorted(distinct.to_pylist()))
         _mention_doubts(name, categories)
         return [Column(name, Kind.CATEGORICAL, categories)]
+
+
+def _commonest_spellings(distinct: pa.Array, observed: Cells) -> pa.Array:
+    """One word for each category, where it is typed in several ways."""
+    if len({*map(category_key, distinct.to_pylist())}) == len(distinct):
+        return distinct
+    counts = pc.value_counts(observed).sort("ascending", by="values").to_pylist()
+    words = (entry["values"] for entry in sorted(counts, key=lambda entry: entry["counts"]))
+    return pa.array({category_key(word): word for word in words}.values(), pa.large_string())
 
 
 def _mention_doubts(name: str, categories: Sequence[str]) -> None:
@@ -156,7 +172,9 @@ def _is_binary(values: Cells) -> bool:
     return True
 
 
-def _numbers(name: str, values: Cells, forced: Kind | None) -> list[Column] | str:
+def _numbers(
+    name: str, values: Cells, forced: Kind | None, loose: bool = False
+) -> list[Column] | str:
     if pa.types.is_temporal(values.type):
         return "dates"
     if not (is_number(values.type) or values.type == pa.bool_()):
@@ -166,6 +184,8 @@ def _numbers(name: str, values: Cells, forced: Kind | None) -> list[Column] | st
     if values.type == pa.bool_() or (forced is None and _is_binary(values)):
         return [Column(name, Kind.BINARY)]
     whole = pa.types.is_integer(values.type) or getattr(values.type, "scale", 1) <= 0
+    if loose and not whole and values.null_count:
+        whole = pc.all(pc.equal(pc.floor(values), values)).as_py()
     return [Column(name, Kind.NUMERIC, whole=whole)]
 
 

@@ -5,10 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from distimpute.errors import UserError
 from distimpute.tables.files import File
-from distimpute.tables.header import KnownIds, Row, column_names, find_start, is_comment
+from distimpute.tables.header import KnownIds, Row, column_names, find_start, is_comment, is_ruler
 from distimpute.tables.options import TableOptions
 from distimpute.tables.spelling import NUMBER_GAPS
 from distimpute.telemetry import Notice, emit
@@ -18,6 +19,7 @@ SEPARATORS = "\t;|,"
 """On a tie the earlier wins: the commas in `a;1,5` are decimal marks."""
 SPACES = " "
 """As a separator: any run of white space."""
+_QUOTED = r'"(?:[^"]|"")*"'
 _NETWORKX_LINE = re.compile(r"[^\s,;]+\s[^\s,;]+\s\{('.*)?\}\s*")
 
 
@@ -31,6 +33,8 @@ class Layout:
         quoted: the positions of the columns whose cells are in quotes even without need.
         bare: the cells that have none even there, such as `NA`; "" stands for an empty one.
         dictionaries: each line ends in a Python dictionary, as NetworkX writes them.
+        spaced: spaces stand between separators and quotes, as in `a, "b"`.
+        padding: what then follows each separator that is written.
     """
 
     separator: str = ","
@@ -42,6 +46,8 @@ class Layout:
     quoted: Sequence[int] = ()
     bare: Sequence[str] = ()
     dictionaries: bool = False
+    spaced: bool = False
+    padding: str = ""
 
 
 def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[Layout, list[str]]:
@@ -55,6 +61,7 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
     mark = "\ufeff" if lines and lines[0].startswith("\ufeff") else ""
     lines[:1] = [line.removeprefix(mark) for line in lines[:1]]
     content = [line for line in lines if line.strip() and not is_comment([line], 1)]
+    content = [line for line in content if not is_ruler(line)]
     dictionaries = bool(content) and all(map(_NETWORKX_LINE.fullmatch, content))
     separator = SPACES if dictionaries else options.separator or _choose_separator(content)
     rows, ends = _split(lines, separator)
@@ -68,13 +75,15 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
     width = max(width, len(header or ()))
     above = ends[start.data - 1] if start.data else 0
     for row in rows[: start.data if start.header is None else start.header]:
-        if any(row) and not is_comment(row, width):
+        if any(row) and not is_comment(row, width) and not is_ruler(" ".join(row)):
             emit(Notice(f"{file}: skipped {' '.join(row).strip()[:60]!r} above the table."))
     if header is None and options.header is None and known is None and start.data < len(rows):
         text = f"{file} seems to have no header, so its columns are column1, column2 and so on."
         emit(Notice(f"{text} If its first row names them, pass --header."))
     line_end = re.search(r"\r\n?|\n", "".join(line[-2:] for line in lines))
-    quoted, bare = _quoting("".join(lines[above:]), separator)
+    body = "".join(lines[above:])
+    spaced = separator != SPACES and _is_spaced(file, options.encoding, above, body, separator)
+    quoted, bare = _quoting(body, separator, spaced)
     layout = Layout(
         separator=separator,
         encoding=options.encoding,
@@ -85,6 +94,8 @@ def sniff(file: File, options: TableOptions, known: KnownIds | None) -> tuple[La
         quoted=quoted,
         bare=bare,
         dictionaries=dictionaries,
+        spaced=spaced,
+        padding=" " * (spaced and 2 * body.count(f"{separator} ") > body.count(separator)),
     )
     return layout, column_names(header, width)
 
@@ -110,7 +121,7 @@ def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
         lines = [re.sub(r"^[#%]\s+", "#\0", " ".join(line.split())) + "\n" for line in lines]
     # A quote in a comment must not swallow the lines below.
     lines = [line.replace('"', "'") if is_comment([line], 1) else line for line in lines]
-    reader = csv.reader(lines, delimiter=separator)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     ends = []
     for row in reader:
@@ -119,13 +130,26 @@ def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
     return rows, ends
 
 
-def _quoting(text: str, separator: str) -> tuple[list[int], list[str]]:
+def _is_spaced(file: File, encoding: str, above: int, sample: str, separator: str) -> bool:
+    """The rest of the file is searched only if cells of the sample start with a space."""
+    mark = re.escape(separator)
+    in_quotes = re.compile(rf"(?:^|(?<={mark})){_QUOTED}", re.M)
+    if not re.search(rf"(^|{mark}) ", in_quotes.sub("", sample), re.M):
+        return False
+    opening = re.compile(rf'(^|{mark}) +"')
+    with file.open_text(encoding) as text:
+        lines = (line for line in islice(text, above, None) if ' "' in line)
+        return any(opening.search(in_quotes.sub("", line)) for line in lines)
+
+
+def _quoting(text: str, separator: str, spaced: bool) -> tuple[list[int], list[str]]:
     """A layout's `quoted` and `bare`."""
     if '"' not in text:
         return [], []
     plain: dict[int, set[str]] = defaultdict(set)
     needless, position, mark = set(), 0, re.escape(separator)
-    for cell, end in re.findall(rf'("(?:[^"]|"")*"|[^{mark}\r\n]*)({mark}|[\r\n]+)', text + "\n"):
+    pattern = rf"{' *' * spaced}({_QUOTED}|[^{mark}\r\n]*)({mark}|[\r\n]+)"
+    for cell, end in re.findall(pattern, text + "\n"):
         if not cell.startswith('"'):
             plain[position].add(cell)
         elif not re.search(rf'[{mark}"\r\n]', cell[1:-1]):

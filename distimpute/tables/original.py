@@ -16,17 +16,22 @@ from distimpute.tables.files import Format
 from distimpute.tables.filling import Filler, as_lists
 from distimpute.tables.ids import as_typed
 from distimpute.tables.layout import Layout
-from distimpute.tables.rows import ROWS_FILE, UNLISTED_FILE, map_rows
+from distimpute.tables.rows import FOOTER_FILE, ROWS_FILE, UNLISTED_FILE, map_rows
 
 FILLED, MASK, INTERVALS = "filled", "mask", "intervals"
 
 
 class Original:
-    """The rows to write in one format, and the fillers of their columns."""
+    """The rows to write in one format, and the fillers of their columns.
+
+    Attributes:
+        footer: the totals and notes below the nodes.
+    """
 
     def __init__(self, store: Store, format: Format, probabilities: bool, add_nodes: bool) -> None:
         notes = store.notes
         self.rows = map_rows(store.attachment(ROWS_FILE))
+        self.footer = map_rows(store.attachment(FOOTER_FILE))
         self.layout = notes["layout"] and Layout(**notes["layout"])
         self._key, self._numbered = notes["id"], notes.get("numbered", False)
         fields = {name: Field.from_note(note) for name, note in notes["fields"].items()}

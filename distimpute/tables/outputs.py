@@ -105,7 +105,7 @@ class Output:
             separator = ","
         head = layout.head
         if source is None or separator != source.separator:
-            layout, head = replace(layout, separator=separator), ""
+            layout, head = replace(layout, separator=separator, padding=""), ""
             if source is None or source.has_header:
                 names = [pa.array([name]) for name in schema.names]
                 head = join_rows(names, layout).to_pybytes().decode()

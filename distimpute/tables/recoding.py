@@ -10,7 +10,7 @@ from distimpute.store import Source, Store, write_store
 from distimpute.store.adjacency import Edges
 from distimpute.store.csr import Csr, edge_weights, neighbours
 from distimpute.tables.attributes import Trained, choose_attributes, make_judge
-from distimpute.tables.rows import ROWS_FILE, UNLISTED_FILE, map_rows
+from distimpute.tables.rows import ATTACHMENTS, ROWS_FILE, map_rows
 
 BLOCK_NODES = 1 << 17
 
@@ -33,7 +33,7 @@ def recode(store: Store, run: Trained, location: Location) -> Store:
         _edges_by_row(store),
         None if starts is None else np.searchsorted(starts, store.node_of_row, side="right"),
         None if labels is None else labels[store.node_of_row],
-        {name: store.attachment(name) for name in (ROWS_FILE, UNLISTED_FILE)},
+        {name: store.attachment(name) for name in ATTACHMENTS},
         notes | attributes.as_notes() | {"null": judge.speller.nulls},
     )
     return write_store(location, source)

@@ -13,15 +13,19 @@ from distimpute.tables.inputs import Input
 from distimpute.tables.names import ROW_NUMBERS, match_column
 
 ROWS_FILE = "rows.arrows"
+FOOTER_FILE = "footer.arrows"
+"""The totals and notes below the nodes."""
 UNLISTED_FILE = "unlisted.arrows"
 """The `id` of each node that only the edges name; in a collection, a `partner` row in its graph."""
+ATTACHMENTS = ROWS_FILE, FOOTER_FILE, UNLISTED_FILE
 MOST_COLUMNS = 100_000
+_STROKES = "-=_–—─: \t\r\n\u00a0\u3000"
 
 
 def spool(
     source: Input, path: Path, advance: Callable[[int], None], wants_index: bool
 ) -> tuple[pa.Table, bool]:
-    """Copy a table to `path`, less its empty rows, and map it from there.
+    """Copy a table to `path`, less its empty rows and rulers, and map it.
 
     With `wants_index`, a table that has no index column gets its row numbers as a last one, and
     keeps its empty rows, which are nodes. The second result says whether that happened.
@@ -38,10 +42,12 @@ def spool(
             index = pa.field(ROW_NUMBERS, pa.int64())
             with pa.ipc.new_stream(sink, schema.append(index) if numbered else schema) as writer:
                 for batch in batches:
+                    if source.untyped:
+                        batch = _without_fillers(batch, keeps_gaps=numbered)
                     if numbered:
                         numbers = pa.array(np.arange(count, count := count + len(batch)))
                         batch = batch.append_column(index, numbers)
-                    writer.write(_without_empty_rows(batch) if source.untyped else batch)
+                    writer.write(batch)
                     advance(len(batch))
     try:
         return map_rows(path), numbered
@@ -50,6 +56,12 @@ def spool(
             f"the parts of {source.name} differ in their types: {error}.\n"
             "Write each column with one type in all parts."
         ) from None
+
+
+def save_rows(rows: pa.Table, path: Path) -> Path:
+    with pa.ipc.new_stream(str(path), rows.schema) as writer:
+        writer.write(rows)
+    return path
 
 
 def map_rows(path: Path) -> pa.Table:
@@ -63,14 +75,17 @@ def _streams(path: Path) -> Iterator[pa.Table]:
             yield pa.ipc.open_stream(source).read_all()
 
 
-def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    empty = pa.repeat(True, len(batch))
+def _without_fillers(batch: pa.RecordBatch, keeps_gaps: bool) -> pa.RecordBatch:
+    """With `keeps_gaps`, rows of blanks and of short dashes stay: they are nodes without values."""
+    filler, drawn = pa.repeat(True, len(batch)), pa.repeat(not keeps_gaps, len(batch))
     for position in range(batch.num_columns):
         cells = batch.column(position)
         blank = cells.is_null()
         if cells.type == pa.string():
-            blank = pc.or_kleene(blank, pc.utf8_is_space(cells))
-        empty = pc.and_(empty, blank)
-        if not empty.true_count:
+            blank = pc.or_kleene(blank, pc.equal(pc.utf8_trim(cells, _STROKES), ""))
+            long = pc.greater(pc.utf8_length(pc.utf8_trim_whitespace(cells)), 2)
+            drawn = pc.or_(drawn, long.fill_null(False))
+        filler = pc.and_(filler, blank)
+        if not filler.true_count:
             return batch
-    return batch.filter(pc.invert(empty))
+    return batch.filter(pc.invert(pc.and_(filler, drawn)))

@@ -1,6 +1,8 @@
 """How a column of text spells its values: reading them, and writing new ones in its manner."""
 
 import re
+import string
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -21,6 +23,7 @@ NUMBER_GAPS = WORD_GAPS | {
         "-nan",
         "-",
         "--",
+        "---",
         "–",
         "—",
         ".",
@@ -42,6 +45,7 @@ class Spelling:
         styled: the numbers have more than spaces around them: any of the marks below.
         thousands: what stands between groups of three digits.
         prefix, suffix: around each number, such as `$` and `%`. `12%` is read as 12.
+        pointed: integers end in `.0`, as pandas writes those of a column with gaps.
         flags: the words for false and true.
         vector: each cell is a list of numbers in brackets, which this separates.
     """
@@ -54,6 +58,7 @@ class Spelling:
     thousands: str = ""
     prefix: str = ""
     suffix: str = ""
+    pointed: bool = False
     flags: tuple[str, ...] = ("false", "true")
     vector: str = ""
 
@@ -67,6 +72,8 @@ class Spelling:
             return _read_vectors(cells)
         if self.styled:
             cells = self.strip(cells)
+        if self.pointed:
+            cells = pc.replace_substring(cells, ".0", "")
         return cells.cast(_TYPES[self.type])
 
     def strip(self, cells: Cells) -> Cells:
@@ -85,6 +92,8 @@ class Spelling:
         if self.type == "flag" and values.type == pa.bool_():
             return pc.if_else(values, self.flags[1], self.flags[0])
         cells = values.cast(pa.string())
+        if self.pointed and pa.types.is_integer(values.type):
+            cells = pc.binary_join_element_wise(cells, "0", ".")
         if not self.styled:
             return cells
         cells = pc.replace_substring(cells, ".", "\0")
@@ -110,6 +119,19 @@ def without(cells: Cells, gaps: tuple[str, ...]) -> Cells:
     if not gaps:
         return cells
     return pc.if_else(pc.is_in(cells, pa.array(gaps, cells.type)), None, cells)
+
+
+def category_key(word: str) -> str:
+    """Equal for `New York`, `new york` and ` NEW  YORK`.
+
+    Case is kept where it may be all the meaning: in `M` and `m`, `Aa` and `AA`, `mAh` and `MAh`.
+    """
+    word = " ".join(unicodedata.normalize("NFC", word).split())
+    lower = word.lower()
+    letters = re.findall(r"[^\W\d_]", lower)
+    is_word = (len(letters) > 2 and len(set(letters)) > 1) or lower == "no"
+    is_usual = word in (word.upper(), word.title(), word.capitalize(), string.capwords(word))
+    return lower if is_word and is_usual else word
 
 
 def _literal(mark: str) -> str:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from distimpute.columns import Fill
 from distimpute.storage import Location
 from distimpute.store import Store
+from distimpute.tables.files import Format
 from distimpute.tables.inputs import block_rows
 from distimpute.tables.original import FILLED, MASK, Original
 from distimpute.tables.outputs import Output, Write
@@ -61,6 +62,8 @@ def write_filled(
             filled += count
             advance(len(fill))
         pending.result()
+        if len(original.footer) and target.format in (Format.TEXT, Format.EXCEL):
+            write({FILLED: original.footer})
     written = {role: str(place) for role, place in outputs.items()}
     return {
         "output": written.pop(FILLED),

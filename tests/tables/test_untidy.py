@@ -2,6 +2,7 @@
 
 import gzip
 
+import pandas as pd
 import pytest
 
 from distimpute.errors import UserError
@@ -14,6 +15,7 @@ VALUES = {
     "kind": ["a", "b", "a", None],
 }
 EDGES = "source,target\n1,2\n3,4\n"
+FOOTER = "Total,36207,9.25,\nAverage,12069.0,3.08,\nSource: census 2020,,,\n"
 SEMICOLONS = CLEAN.replace(",", ";")
 
 UNTIDY = {
@@ -48,6 +50,16 @@ UNTIDY = {
     "separator after data only": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
     "row names from R": CLEAN.replace("id,", ""),
     "index from pandas": CLEAN.replace("id,", ","),
+    "ruler under the header": CLEAN.replace("kind\n", "kind\n--,----,----,----\n"),
+    "rulers of one cell": "=====\n" + CLEAN.replace("\n3,", "\n-------\n3,") + "=====\n",
+    "units that are dashes": CLEAN.replace("kind\n", "kind\n-,-,-,-\n"),
+    "Markdown": CLEAN.replace("kind\n", "kind\n:-,--:,---,-\n").replace(",", " | "),
+    "repeated header": CLEAN.replace("\n3,", "\n\ufeffid,size,rate,kind\n3,"),
+    "totals": CLEAN + FOOTER,
+    "integers from pandas": CLEAN.replace("00,", "00.0,").replace("7,", "7.0,"),
+    "integers from pandas with commas": SEMICOLONS.replace("00;", "00.0;").replace(".", ","),
+    "quotes after spaces": CLEAN.replace(",", ", ").replace(" a", ' "a"').replace("kind", '"kind"'),
+    "dashes among words": CLEAN.replace(",\n", ",-\n"),
     "capital key": CLEAN.replace("id", "ID"),
     **{
         f"gaps as {gap}": CLEAN.replace(",,", f",{gap},").replace(",\n", f",{gap}\n")
@@ -77,6 +89,7 @@ def test_untidy_text_gives_the_clean_values(desk, name):
         ("id,x\n1,TRUE\n2,\n3,false\n", "TRUE"),
         ("id,x\n1,1e3\n2,\n3,0.10\n", "1000"),
         ('"id","x"\n"1","a"\n"2",\n"3","b"\n', '"a"'),
+        ("id,x\n1,3.0\n2,\n3,-4.0\n", "3.0"),
         ("id,x\n1,007\n2,\n3,007\n", "007"),
         ('id,x\n1,"a ""b"",\nc"\n2,\n3,d\n', '"a ""b"",\nc"'),
         ('id,x\n1,"[1.5, 2]"\n2,\n3,"[0.10,3]"\n', '"[1.5, 2]"'),
@@ -138,14 +151,79 @@ def test_na_is_a_country_among_countries(desk, notices):
     assert observed(desk.ingest(text, null=["NA"]))["country"][0] is None
 
 
-def test_categories_that_look_alike_are_mentioned(desk, notices):
-    desk.ingest("id,side\n1,east\n2,East\n3,west\n")
-    assert "Column 'side': took 'East' and 'east' for two categories." in notices
+def test_a_word_typed_in_several_ways_is_one_category(desk):
+    words = ["New York", "NEW  YORK", "Ulm", "New York", "new york ", "No", "no", "no", None]
+    typed = {"id": range(9), "c": words}
+    for nodes in typed, pd.DataFrame(typed).to_csv(index=False):
+        store = desk.ingest(nodes)
+        assert observed(store)["c"] == [
+            *["New York"] * 2,
+            "Ulm",
+            *["New York"] * 2,
+            *["no"] * 3,
+            None,
+        ]
+    assert desk.table(desk.ingest(typed))["c"].to_pylist() == [*words[:-1], "New York"]
+    assert observed(desk.ingest("id,c\n1,ULM\n", like=store))["c"] == ["Ulm"]
+    assert len(desk.ingest(typed, categorical=["c"]).columns[0].categories) == 6
 
 
-def test_a_row_of_totals_is_mentioned(desk, notices):
-    desk.ingest(CLEAN + "Total,36207,9.25,\n", EDGES)
-    assert any("last row of nodes.csv, 'total'" in notice for notice in notices)
+def test_signs_and_the_case_of_codes_have_meaning(desk, notices):
+    store = desk.ingest("id,gene,unit,strand\n1,AA,mAh,+\n2,Aa,MAh,-\n3,aa,mAh,-\n")
+    assert [len(column.categories) for column in store.columns] == [3, 2, 2]
+    assert "Column 'gene': took 'AA' and 'Aa' for two categories." in notices
+
+
+def test_a_footer_is_written_back_as_it_was(desk):
+    clean, store = desk.ingest(CLEAN, EDGES), desk.ingest(CLEAN + FOOTER, EDGES)
+    assert desk.text(store) == desk.text(clean) + FOOTER
+    assert desk.table(store) == desk.table(clean)
+    again = desk.ingest(desk.write(store, "filled.xlsx"), EDGES)
+    assert (again.nodes, desk.text(again)[-len(FOOTER) :]) == (4, FOOTER)
+
+
+@pytest.mark.parametrize(
+    "nodes, label",
+    [
+        ("id,x\n-,kg\n1,5\n2,6\n3,\n4,5\n", "-"),
+        ("id,x\nTotal,16\n1,5\n2,6\n3,\n4,5\n", "Total"),
+        ("id,x\n1,5\n2,6\n3,\nSubtotal,11\n4,5\n", "Subtotal"),
+        ("id,x\n1,5\n2,6\n3,\n4,5\nAll,16\n", "All"),
+        ("id,x\nBP,5\nEni,6\nShell,\nTotal,11\n", "Total"),
+        ({"id": ["1", "2", "3", "Total"], "x": [5, 6, None, 11]}, "Total"),
+    ],
+)
+def test_a_doubtful_row_is_a_node_only_if_an_edge_names_it(desk, nodes, label):
+    with pytest.raises(UserError, match=f"'{label}', looks like totals, units or a note"):
+        desk.ingest(nodes)
+    store = desk.ingest(nodes, f"source,target\n{label},{label}\n")
+    assert store.nodes == (nodes.count("\n") - 1 if isinstance(nodes, str) else 4)
+
+
+def test_rulers_and_headers_among_edges_are_not_nodes(desk):
+    store = desk.ingest(CLEAN, EDGES.replace("\n3", "\n---,---\nsource,target\n3"))
+    assert (store.nodes, edges_of(store)) == (4, {(0, 1), (2, 3)})
+
+
+def test_quotes_after_a_space_may_come_late_and_hold_separators(desk):
+    text = "id, x\n" + "".join(f"{i}, a\n" for i in range(300)) + '300, "b, c"\n'
+    store = desk.ingest(text)
+    assert (store.columns[0].categories, desk.text(store)) == (("a", "b, c"), text)
+    with pytest.raises(UserError, match=r"line 303 of nodes.csv has 3 cells"):
+        desk.ingest(text + '301, "b", c\n')
+    with pytest.raises(UserError, match=r"line 303 of nodes.csv opens a quote"):
+        desk.ingest(text + '301, "b\n302, a\n')
+
+
+def test_whole_floats_are_integers_only_where_the_format_cannot_say(desk):
+    frame = pd.DataFrame({"id": [1, 2, 3], "n": [3, None, 8], "x": [3.0, 5.0, 8.0]})
+    frame.to_csv(desk.folder / "n.csv", index=False)
+    frame.to_json(desk.folder / "n.jsonl", orient="records", lines=True)
+    frame.to_parquet(desk.folder / "n.parquet")
+    for suffix in "csv", "jsonl", "parquet":
+        columns = desk.ingest(desk.folder / f"n.{suffix}").columns
+        assert [column.whole for column in columns] == [suffix != "parquet", False]
+    assert not desk.ingest("id,price\n1,3.00\n2,\n3,8.00\n").columns[0].whole
 
 
 def test_a_sentinel_is_a_gap_however_it_is_stored(desk):
@@ -180,4 +258,11 @@ def test_a_cut_off_gzip_file_is_refused(desk):
     rows = "".join(f"{i},{i * i}\n" for i in range(5000))
     path = desk.put("nodes.csv.gz", gzip.compress(f"id,x\n{rows}".encode())[:-2000])
     with pytest.raises(UserError, match=r"cannot read nodes.csv.gz"):
+        desk.ingest(path)
+
+
+def test_a_formula_without_a_result_is_not_a_gap(desk):
+    frame = pd.DataFrame({"id": [1, 2, 3], "x": [4, "=B2*2", 5]})
+    frame.to_excel(path := desk.folder / "nodes.xlsx", index=False, engine="openpyxl")
+    with pytest.raises(UserError, match=r"cell B3 of nodes.xlsx is a formula with no saved result"):
         desk.ingest(path)
