@@ -5,7 +5,7 @@ from typing import Any
 
 from distimpute import tables
 from distimpute.errors import UserError
-from distimpute.evaluation.report import REPORT_FILE
+from distimpute.evaluation.report import REPORT_FILE, table_summary
 from distimpute.jobs.work import find_run
 from distimpute.storage import Folder, Location
 from distimpute.store import MANIFEST_FILE, STORE_MARKER, Store
@@ -42,19 +42,20 @@ def graph_facts(store: Store) -> dict[str, Any]:
 
 
 def store_facts(store: Store) -> dict[str, Any]:
+    graph = graph_facts(store)
     return {
         "store": str(store.folder),
         "fingerprint": store.fingerprint,
         "bytes": store.size_bytes,
         "partitions": len(store.partitions),
-        **graph_facts(store),
+        **graph,
         "columns": [
             {
                 "name": column.title,
                 "kind": column.kind.value,
                 "categories": len(column.categories) or None,
                 "observed": store.nodes - gaps,
-                "gaps": gaps,
+                "gaps": gaps - graph["unlisted_nodes"],
             }
             for column, gaps in zip(store.columns, store.gap_counts.tolist(), strict=True)
         ],
@@ -71,7 +72,7 @@ def run_facts(run: Run) -> dict[str, Any]:
         "report": str(run.folder / REPORT_FILE) if run.folder.exists(REPORT_FILE) else None,
     }
     if run.finished:
-        facts |= run.summary.model_dump(mode="json", exclude={"checksum"})
+        facts |= table_summary(run).model_dump(mode="json", exclude={"checksum"})
     return facts
 
 

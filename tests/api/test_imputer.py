@@ -3,6 +3,7 @@
 import doctest
 import gc
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +120,15 @@ def test_the_callers_torch_modes_and_random_numbers_are_left_alone(graph):
 
 def test_the_docstrings_examples():
     assert doctest.testmod(distimpute.api.imputer)[:2] == (0, 2)
+
+
+def test_nodes_that_only_edges_name_have_no_gaps(cli):
+    Path("n.csv").write_text("id,x,y\n1,1.5,2\n2,,3\n3,2.5,4\n4,0.5,7\n")
+    Path("e.csv").write_text("source,target\n1,2\n3,4\n4,5\n1,6\n")
+    imputer = Imputer(model="mean").fit("n.csv", "e.csv")
+    assert [column.gaps for column in imputer.scores_.values()] == [1, 0]
+    assert re.search(r"<b>12(\.5)?%</b>of the cells are gaps", imputer.report_.html)
+    imputer.save("run")
+    cli("ingest", "n.csv", "e.csv", "-o", "store")
+    for folder in "run", "store":
+        assert [c["gaps"] for c in cli("inspect", folder, "--json").json["columns"]] == [1, 0]

@@ -37,6 +37,7 @@ def test_openflights(run, data_dir):
     facts = run(*files, "--edge-source", "column4", "--edge-target", "column6").json
     assert (facts["rows"], facts["unlisted_nodes"], facts["skipped_edges"]) == (7698, 112, 423)
     changed = changes(data_dir / files[0], "filled.csv")
+    assert sum(column["gaps"] for column in facts["columns"]) == len(changed)
     assert {(column, old) for column, old, _ in changed} == {(9, "\\N"), (10, "\\N"), (11, "\\N")}
     lines = (Path(path).read_bytes().splitlines() for path in (data_dir / files[0], "filled.csv"))
     assert all(old == new or b"\\N" in old for old, new in zip(*lines, strict=True))

@@ -16,11 +16,18 @@ from distimpute.evaluation.walks import as_matrix, fill_matrix
 from distimpute.storage import Folder
 from distimpute.store import Store
 from distimpute.tables import describe
-from distimpute.training.run import Run
+from distimpute.training.run import Run, Summary
 
 REPORT_FILE = "report.html"
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 1 << 21
 SHOWN_COLUMNS = 60
+
+
+def table_summary(run: Run) -> Summary:
+    """A run's summary with its table's gaps: nodes that only the edges name have no cells."""
+    rows = run.notes.get("rows", run.job.nodes)
+    columns = [c.model_copy(update={"gaps": rows - c.observed}) for c in run.summary.columns]
+    return run.summary.model_copy(update={"columns": columns})
 
 
 class Report:
@@ -28,8 +35,9 @@ class Report:
 
     def __init__(self, run: Run, store: Store) -> None:
         self.run, self.store = run, store
-        count = min(store.nodes, SAMPLE_ROWS, max(SAMPLE_CELLS // len(store.columns), 1))
-        self.rows = np.sort(np.random.default_rng(0).choice(store.nodes, count, replace=False))
+        self.listed = describe(store)["rows"]
+        count = min(self.listed, SAMPLE_ROWS, max(SAMPLE_CELLS // len(store.columns), 1))
+        self.rows = np.sort(np.random.default_rng(0).choice(self.listed, count, replace=False))
         self.filled = np.full((count, len(store.columns)), np.nan)
 
     def watch(self, fills: Iterable[Fill]) -> Iterator[Fill]:
@@ -57,7 +65,7 @@ class Report:
         return self.run.folder / REPORT_FILE
 
     def _content(self) -> dict[str, Any]:
-        store, summary = self.store, self.run.summary
+        store, summary = self.store, table_summary(self.run)
         nodes = store.node_of_row[self.rows]
         observed = as_matrix(store.values(nodes))
         gaps = np.isnan(observed)
@@ -68,7 +76,8 @@ class Report:
             "store": store,
             "summary": summary,
             "config": self.run.config,
-            "gap_share": store.gap_counts.mean() / store.nodes,
+            "rows": self.listed,
+            "gap_share": np.mean([column.gaps for column in summary.columns]) / self.listed,
             "sampled_rows": len(nodes),
             "complete_share": (~row_gaps.any(axis=1)).mean(),
             "empty_share": row_gaps.all(axis=1).mean(),
