@@ -18,7 +18,7 @@ from distimpute.api.results import Page, Scores
 from distimpute.api.saving import copy_run, run_files
 from distimpute.columns import Fill
 from distimpute.errors import UserError
-from distimpute.evaluation.report import Report, table_summary
+from distimpute.evaluation.report import Report
 from distimpute.jobs.facts import REPORT_FILE, graph_facts
 from distimpute.jobs.options import Writing
 from distimpute.jobs.runner import Runner, running
@@ -112,7 +112,7 @@ class Imputer(Parameters):
     @property
     def scores_(self) -> Scores:
         """The error on held-out values, for each column, beside that of its mean."""
-        return Scores(table_summary(self._fitted))
+        return Scores(self._fitted.summary)
 
     @property
     def report_(self) -> Page:

@@ -5,7 +5,7 @@ from typing import Any
 
 from distimpute import tables
 from distimpute.errors import UserError
-from distimpute.evaluation.report import REPORT_FILE, table_summary
+from distimpute.evaluation.report import REPORT_FILE
 from distimpute.jobs.work import find_run
 from distimpute.storage import Folder, Location
 from distimpute.store import MANIFEST_FILE, STORE_MARKER, Store
@@ -72,7 +72,7 @@ def run_facts(run: Run) -> dict[str, Any]:
         "report": str(run.folder / REPORT_FILE) if run.folder.exists(REPORT_FILE) else None,
     }
     if run.finished:
-        facts |= table_summary(run).model_dump(mode="json", exclude={"checksum"})
+        facts |= run.summary.model_dump(mode="json", exclude={"checksum"})
     return facts
 
 

@@ -209,12 +209,13 @@ class Fitting:
         errors = calibration.column_errors(judge, estimates, nominal)
         mean_errors, held = calibration.mean_errors(judge, nominal), judge.held.mask.sum(axis=0)
         shares = weights.T[np.argsort(self.codec.encoding.order)].astype(float).round(3)
+        unlisted = self.store.nodes - self.store.notes.get("rows", self.store.nodes)
         return [
             ColumnSummary(
                 name=column.title,
                 kind=column.kind,
                 observed=self.store.nodes - self.store.gap_counts[place],
-                gaps=self.store.gap_counts[place],
+                gaps=self.store.gap_counts[place] - unlisted,
                 held_out=held[place],
                 error=_known(errors[place]),
                 mean_error=_known(mean_errors[place]),

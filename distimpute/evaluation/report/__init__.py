@@ -1,5 +1,5 @@
 """A run's report: one HTML file that needs no other, and no network."""
 
-from distimpute.evaluation.report.page import REPORT_FILE, Report, table_summary
+from distimpute.evaluation.report.page import REPORT_FILE, Report
 
-__all__ = ["REPORT_FILE", "Report", "table_summary"]
+__all__ = ["REPORT_FILE", "Report"]

@@ -16,18 +16,11 @@ from distimpute.evaluation.walks import as_matrix, fill_matrix
 from distimpute.storage import Folder
 from distimpute.store import Store
 from distimpute.tables import describe
-from distimpute.training.run import Run, Summary
+from distimpute.training.run import Run
 
 REPORT_FILE = "report.html"
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 1 << 21
 SHOWN_COLUMNS = 60
-
-
-def table_summary(run: Run) -> Summary:
-    """A run's summary with its table's gaps: nodes that only the edges name have no cells."""
-    rows = run.notes.get("rows", run.job.nodes)
-    columns = [c.model_copy(update={"gaps": rows - c.observed}) for c in run.summary.columns]
-    return run.summary.model_copy(update={"columns": columns})
 
 
 class Report:
@@ -65,7 +58,7 @@ class Report:
         return self.run.folder / REPORT_FILE
 
     def _content(self) -> dict[str, Any]:
-        store, summary = self.store, table_summary(self.run)
+        store, summary = self.store, self.run.summary
         nodes = store.node_of_row[self.rows]
         observed = as_matrix(store.values(nodes))
         gaps = np.isnan(observed)
