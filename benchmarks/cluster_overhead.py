@@ -73,9 +73,9 @@ def main() -> None:
     with scratch_folder() as folder, session.connected(None):
         store = load_dataset("cora", folder).location
         seconds = trial_seconds(folder, store)
-        print(f"a trial: median {statistics.median(seconds):.2f} s, at most {max(seconds):.2f} s")
         alone, on_worker = metrics_shares(folder, store)
-        print(f"metrics: {alone:.3%} of training in one process, {on_worker:.3%} on a worker")
+    print(f"a trial: median {statistics.median(seconds):.2f} s, at most {max(seconds):.2f} s")
+    print(f"metrics: {alone:.3%} of training in one process, {on_worker:.3%} on a worker")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -150,6 +150,9 @@ def _token() -> dict[str, str]:
 def _init(stack: ExitStack, **options: Any) -> None:
     """Call `ray.init` quietly, and keep a SIGTERM handler that it would replace."""
     handler = signal.getsignal(signal.SIGTERM)
+    # Ray announces lost workers and nodes on stdout, in colour. Stdout is for results.
+    stack.enter_context(redirect_stdout(sys.stderr))
+    stack.enter_context(environment(RAY_COLOR_PREFIX="0"))
     stack.callback(ray.shutdown)
     ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
     if handler is not None and threading.current_thread() is threading.main_thread():

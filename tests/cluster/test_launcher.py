@@ -19,7 +19,7 @@ from distimpute.telemetry import Notice, Restarted, emit, listening
 from tests.cluster.servers import ROOT
 
 
-def test_workers_hold_a_gpu_each_and_start_again_when_one_is_killed(cluster, tmp_path):
+def test_workers_hold_a_gpu_each_and_start_again_when_one_is_killed(cluster, tmp_path, capsys):
     def work(team):
         if team.rank == 1 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
@@ -39,6 +39,7 @@ def test_workers_hold_a_gpu_each_and_start_again_when_one_is_killed(cluster, tmp
     ]
     assert said[0][1][0] != said[0][1][1]
     assert events.count(Restarted()) == 1
+    assert capsys.readouterr().out == ""
 
 
 def test_a_users_error_ends_the_job_even_though_the_other_worker_waits(cluster):
