@@ -139,6 +139,8 @@ class Store:
                 self._value_files[index] = arrays
 
     def _size_fault(self, name: str) -> str | None:
+        if name not in self.manifest.files:
+            return "was never written"
         size, written = self._data.size(name), self.manifest.files[name]["bytes"]
         if size is None:
             return "is missing"

@@ -191,6 +191,8 @@ def test_a_derived_store_holds_nothing_of_what_was_hidden(tmp_path):
     assert derived.labels is None
     assert store.attachment("rows").read_bytes() == b"original rows"
     assert not list((tmp_path / "b").rglob("*rows*"))
+    with pytest.raises(UserError, match="attachment-rows was never written"):
+        derived.attachment("rows")
 
 
 def test_a_csr_outlives_its_store_and_a_store_pickles(tmp_path):
