@@ -34,6 +34,7 @@ class Plan:
         average: decay per step of the moving average of the weights, which is what is scored.
         decay: let every learning rate fall to zero over the steps.
         slots: batches in a step, if not the job's number; 1 when a batch is the whole graph.
+        threads: the most that torch should use in a step. Small steps are slower on several.
         refit: after stopping, train once more with the hold-out visible, for about as long.
     """
 
@@ -45,6 +46,7 @@ class Plan:
     slots: int | None = None
     refit: bool = False
     leniency: float = 0.0
+    threads: int | None = None
 
 
 @dataclass(frozen=True)

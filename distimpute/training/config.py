@@ -58,14 +58,23 @@ class RunConfig(Settings):
     sections: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each model's settings. In a file they stand at the top, under the model's name."""
 
-    def model_names(self) -> list[str]:
-        automatic = ["hopnet", "propagation", "mean"]
-        asked = [name.strip() for name in self.model.split(",")]
-        names = [one for name in asked for one in (automatic if name == AUTO else [name])]
+    def model_names(self, small_graphs: bool = False) -> list[str]:
+        """The models to train; `small_graphs` if the data is a collection of those."""
+        automatic = ["hopnet", *["dpgan"] * small_graphs, "propagation", "mean"]
+        names = [one for name in self._asked for one in (automatic if name == AUTO else [name])]
         return list(dict.fromkeys(names))
 
+    @property
+    def _asked(self) -> list[str]:
+        return [name.strip() for name in self.model.split(",")]
+
     def settings(self, name: str) -> Settings:
-        return _validated(model_class(name).Config, self.sections.get(name, {}), f"{name}.")
+        given = self.sections.get(name, {})
+        if (
+            name == "dpgan" and name not in self._asked
+        ):  # The critic costs time, and gains `auto` little.
+            given = {"adversarial": False} | given
+        return _validated(model_class(name).Config, given, f"{name}.")
 
     def as_dict(self) -> dict[str, Any]:
         """In the form of a config file."""

@@ -24,6 +24,7 @@ from distimpute.training.prediction import Prediction
 from distimpute.training.run import RUN_FILE, Job, Run
 
 FILLS = "fills-"
+SMALL_GRAPH_NODES = 128
 
 
 def train(
@@ -118,7 +119,10 @@ def _begin(store: Store, folder: Folder, config: RunConfig, team: Team) -> Run:
     team.barrier()
     if team.leads and not folder.exists(RUN_FILE):
         starts = store.graph_starts
-        names = config.model_names()
+        largest = None if starts is None else int(np.diff(starts).max())
+        names = config.model_names(
+            small_graphs=largest is not None and largest <= SMALL_GRAPH_NODES
+        )
         job = Job(
             fingerprint=fingerprint,
             graph_fingerprint=store.graph_fingerprint,
@@ -128,7 +132,7 @@ def _begin(store: Store, folder: Folder, config: RunConfig, team: Team) -> Run:
             memory=memory_budget() * team.size,
             nodes=store.nodes,
             edges=store.edges,
-            largest_graph=None if starts is None else int(np.diff(starts).max()),
+            largest_graph=largest,
             columns=tuple(store.columns),
             notes=store.notes,
         )

@@ -112,7 +112,7 @@ def list_conditions(sweep: Sweep, file: str, overrides: Sequence[str] = ()) -> l
 
 def _search_of(config: RunConfig, search: Search, file: str) -> Search:
     """The search over those keys that mean something to this model."""
-    sections = ("training", *config.model_names())
+    sections = ("training", *config.model_names(small_graphs=True))
     space = {}
     for key, domain in search.space.items():
         with _blaming(file, f"search.space.{key}"):

@@ -78,7 +78,8 @@ class Hopnet(Model):
         return Plan(
             shape.steps,
             check_every=max(shape.steps // 12, 10),
-            patience=5,
+            patience=5 if shape.wide else 12,  # A table gains most as the rate falls to zero.
+            threads=None if shape.wide else 1 + self.codec.width // 512,
             leniency=shape.leniency,
             average=0.98,
             decay=True,
