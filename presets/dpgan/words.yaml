@@ -1,7 +1,7 @@
 # Table 3: bags of words with cells missing at random, on a short budget.
 model: dpgan
 training:
-  steps: 240
-  check_every: 60
+  steps: 200
+  check_every: 50
 dpgan:
   hide: 0.4
