@@ -9,7 +9,7 @@ from distimpute.encoding import Encoding
 from distimpute.training.judge import Judge
 
 POOLED_CELLS = 50
-ENOUGH_CELLS, ENOUGH_ROWS = 20, 30
+ENOUGH_CELLS, ENOUGH_ROWS, ENOUGH_WORDS = 20, 30, 200
 SMALLEST_SHARE = 0.05
 SURE_GAIN = 2.5
 """In standard errors: what a blend must gain over the mean to fill a bag of words."""
@@ -19,7 +19,7 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
     """The weights, [models, columns of cells], that give the least squared error on the hold-out.
 
     A column with few telling cells (a rare flag, a heavy tail) leans on what suits all columns.
-    A hold-out of a few rows leans on equal shares for all models but the mean.
+    A hold-out of a few rows or words leans on equal shares for all models but the mean.
 
     Args:
         mean: the position of the mean among the models. It takes every column that it fills best.
@@ -58,6 +58,8 @@ def blend_weights(judge: Judge, estimates: Sequence[np.ndarray], mean: int | Non
         blended = np.einsum("ca,cab,cb->c", weights, products, weights)
         weights[(blended > errors[:, mean]) & (telling >= ENOUGH_CELLS)] = np.eye(models)[mean]
     evidence = min(len(judge) / ENOUGH_ROWS, 1)
+    if encoding.ranked:
+        evidence = min(evidence, float((judge.mean_squares > 0.25).sum()) / ENOUGH_WORDS)
     return np.ascontiguousarray((evidence * weights + (1 - evidence) * untested).T, np.float32)
 
 

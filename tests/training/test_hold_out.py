@@ -87,3 +87,13 @@ def test_integer_codes_get_their_likeliest_value_and_amounts_the_nearest(tmp_pat
     cells, gaps = filled(store, tmp_path / "run", config("propagation")), values.gaps()
     assert (cells[:, 0] == codes)[gaps[:, 0]].mean() > 0.6
     assert np.nanstd(cells[:, 1]) < 0.6 * amounts.std()
+
+
+@pytest.mark.parametrize(("seen", "mean_share"), [(1.0, 1.0), (0.01, 0.0)])
+def test_words_fall_back_to_the_mean_only_on_evidence(tmp_path, seen, mean_share):
+    rng = np.random.default_rng(0)
+    gaps = (rng.random((3000, 1)) < 0.3) | (rng.random((3000, 80)) > seen)
+    values = table(flags=rng.random((3000, 80)) < 0.1).without(gaps)
+    store = make_store(tmp_path / "store", values, rng.integers(3000, size=(9000, 2)))
+    run = tasks.train(store.location, tmp_path / "run", config("propagation,mean"))
+    assert run.summary.columns[0].weights["mean"] == pytest.approx(mean_share, abs=0.15)
