@@ -1,6 +1,7 @@
 """The workers of one job, and the few things that they do together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -80,6 +81,17 @@ class Team:
                 dist.broadcast(travelling, rank)
                 message.copy_(travelling)
         return array
+
+
+@contextmanager
+def torch_threads(most: int | None) -> Iterator[None]:
+    """Hold torch to so many threads in each operation."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(min(most or usual, usual))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 Launcher = Callable[[Callable[[Team], None]], None]

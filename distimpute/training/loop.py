@@ -17,6 +17,7 @@ from distimpute.kernels import scratch_array
 from distimpute.models.contract import Plan
 from distimpute.resources import used_memory
 from distimpute.storage import Folder
+from distimpute.team import torch_threads
 from distimpute.telemetry import Checked, Checkpointed, Diverged, Resumed, Steps, emit, stage
 from distimpute.training.batches import batches
 from distimpute.training.descent import Descent
@@ -84,7 +85,7 @@ class Loop:
             stage("Training", plan.steps) as advance,
             closing(batches(self.model, self.data, job.config.seed, steps, self.slots)) as coming,
             interrupts.watching(),
-            _torch_threads(plan.threads),
+            torch_threads(plan.threads),
         ):
             advance(course.step)
             for own in meter.timing(coming):
@@ -191,16 +192,6 @@ class Loop:
                 tensor.copy_(saved[key])
             self.course = Course(**snapshot.facts)
             emit(Resumed(self.learner.name, self.course.step))
-
-
-@contextmanager
-def _torch_threads(most: int | None) -> Iterator[None]:
-    usual = torch.get_num_threads()
-    torch.set_num_threads(min(most or usual, usual))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)
 
 
 class _Meter:

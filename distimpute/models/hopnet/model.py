@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from distimpute.graph.dataset import Dataset
-from distimpute.kernels import spans
+from distimpute.kernels import in_parallel
 from distimpute.models.adam import Adam
 from distimpute.models.contract import Context, Draw, Model, Plan, Predictor, Update
 from distimpute.models.hopnet.config import HopnetConfig, shape_for
@@ -16,6 +16,7 @@ from distimpute.models.hopnet.gaussian import MOST_NUMBERS, Conditional, LinearG
 from distimpute.models.hopnet.network import Network
 from distimpute.models.hopnet.rows import Rows, gather, gather_hops, linear_features
 from distimpute.models.hopnet.summaries import STRUCTURE_FEATURES, Summaries
+from distimpute.team import torch_threads
 
 FITTED_ROWS = 20_000
 PREDICTED_ROWS, PREDICTED_SLOTS = 1024, 1 << 17
@@ -125,6 +126,7 @@ class Hopnet(Model):
         networks = [self.first, *filter(None, [self.second] * bool(self.refitted))]
         block = max(min(PREDICTED_ROWS, PREDICTED_SLOTS // self.codec.width), 16)
 
+        @torch.no_grad()  # Also on the pool's threads.
         def estimates(nodes: np.ndarray) -> np.ndarray:
             offsets = np.full(len(nodes), 0.5)
             rows = gather(summaries, conditional, nodes, summaries.cells[nodes], offsets)
@@ -133,6 +135,9 @@ class Hopnet(Model):
                 outputs = [network(rows) for network in networks]
             return self.codec.estimates(torch.stack(outputs)).mean(0).cpu().numpy()
 
-        return lambda nodes: np.vstack(
-            [estimates(nodes[start:stop]) for start, stop in spans(len(nodes), block)]
-        )
+        def predict(nodes: np.ndarray) -> np.ndarray:
+            with torch_threads(1):  # Blocks are small, so they run side by side instead.
+                parts = in_parallel(lambda a, b: estimates(nodes[a:b]), len(nodes), block)
+            return np.vstack(parts)
+
+        return predict
