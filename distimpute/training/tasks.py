@@ -1,6 +1,5 @@
 """Train and fill, in this process or through a launcher's workers."""
 
-import json
 import secrets
 import weakref
 from collections.abc import Iterable, Iterator
@@ -10,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 import torch
-import xxhash
 
 from distimpute.columns import Fill
 from distimpute.errors import UserError
 from distimpute.resources import memory_budget
 from distimpute.storage import Folder, Location
 from distimpute.store import Store
+from distimpute.store.manifest import digest
 from distimpute.team import Launcher, Team
 from distimpute.training.config import RunConfig
 from distimpute.training.fitting import Fitting
@@ -111,8 +110,7 @@ class _Work:
 
 def _begin(store: Store, folder: Folder, config: RunConfig, team: Team) -> Run:
     """Start a run, or open the one that is there if it is of the same job."""
-    text = json.dumps([store.fingerprint, config.as_dict()], sort_keys=True)
-    fingerprint = xxhash.xxh3_128_hexdigest(text.encode())
+    fingerprint = digest([store.fingerprint, config.as_dict()])
     folder.claim(RUN_FILE)
     if (store.gap_counts == store.nodes).all():
         raise UserError("the table has no observed value to learn from.\nCheck the node table.")

@@ -123,7 +123,7 @@ class Hopnet(Model):
 
     def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
         summaries, conditional = self.summaries(data), self._conditional()
-        networks = [self.first, *filter(None, [self.second] * bool(self.refitted))]
+        networks = [self.first, self.second] if self.second and self.refitted else [self.first]
         block = max(min(PREDICTED_ROWS, PREDICTED_SLOTS // self.codec.width), 16)
 
         @torch.no_grad()  # Also on the pool's threads.
