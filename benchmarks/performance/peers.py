@@ -9,6 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+FITTED_ROWS = 100_000
+"""The learning peers fit on a sample of a large table, as their users would, and fill all of it."""
+
 
 def feature_propagation(x: np.ndarray, edges: np.ndarray, spans: list[slice]) -> np.ndarray:
     """PyG's transform (Rossi et al. 2022), with its default of 40 iterations."""
@@ -26,7 +29,10 @@ def iterative_imputer(x: np.ndarray, edges: np.ndarray, spans: list[slice]) -> n
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
 
-    return IterativeImputer(n_nearest_features=30, random_state=0).fit_transform(x)
+    imputer = IterativeImputer(n_nearest_features=30, random_state=0)
+    if len(x) <= FITTED_ROWS:
+        return imputer.fit_transform(x)
+    return imputer.fit(np.random.default_rng(0).choice(x, FITTED_ROWS, False)).transform(x)
 
 
 def lightgbm_on_neighbours(x: np.ndarray, edges: np.ndarray, spans: list[slice]) -> np.ndarray:
@@ -46,18 +52,21 @@ def lightgbm_on_neighbours(x: np.ndarray, edges: np.ndarray, spans: list[slice])
     filled, rng = x.copy(), np.random.default_rng(0)
     for span in spans:
         train, gaps = np.flatnonzero(known[:, span.start]), np.flatnonzero(~known[:, span.start])
-        rest = np.delete(x, span, axis=1)
+        train = np.sort(rng.permutation(train)[:FITTED_ROWS])
+        seen, asked = (
+            np.hstack([np.delete(x[rows], span, axis=1), around[rows], degrees[rows]])
+            for rows in (train, gaps)
+        )
         # Half of the training rows lose what some row that is to be filled lacks.
-        losing = train[rng.random(len(train)) < 0.5]
-        rest[losing] += 0 * rest[rng.choice(gaps, len(losing))]
-        features = np.hstack([rest, around, degrees])
+        losing, own = rng.random(len(train)) < 0.5, x.shape[1] - (span.stop - span.start)
+        seen[losing, :own] += 0 * asked[rng.integers(len(gaps), size=losing.sum()), :own]
         for slot in range(span.start, span.stop):
             trees = lightgbm.train(
                 {"learning_rate": 0.05, "verbosity": -1},
-                lightgbm.Dataset(features[train], x[train, slot]),
+                lightgbm.Dataset(seen, x[train, slot]),
                 num_boost_round=200,
             )
-            filled[gaps, slot] = trees.predict(features[gaps])
+            filled[gaps, slot] = trees.predict(asked)
     return filled
 
 
