@@ -16,9 +16,10 @@ import torch
 
 from benchmarks.dpgan_stock import EdgeLists, StockCritic, StockGraphUnet, UsualStep
 from distimpute.codec import Codec
-from distimpute.encoding import Encoding, measure
+from distimpute.encoding import Encoding
 from distimpute.evaluation.datasets import load_dataset
 from distimpute.graph.dataset import Dataset
+from distimpute.measuring import measure
 from distimpute.models.contract import Context, Draw
 from distimpute.models.dpgan import Dpgan, DpganConfig
 from distimpute.storage import scratch_folder

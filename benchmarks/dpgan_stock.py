@@ -149,7 +149,7 @@ class UsualStep:
     def __call__(self, batches: list[Batch]) -> None:
         model, config, critic = self.model, self.model.config, self.model.critic
         rows = Rows.joined([batch.rows for batch in batches])
-        judged = torch.cat([batch.judged for batch in batches])
+        judged = model.judged(batches)
         generated = model.generate(rows)
         real, errors, hidden, level = model.samples(generated, rows, judged)
 
@@ -164,7 +164,9 @@ class UsualStep:
         (score(fake.detach()) - score(real) + config.penalty_weight * penalty).mean().backward()
         self.of_critic.step()
 
-        weights = hidden.sum((1, 2)).sqrt() / judged.float().mean() / config.reconstruction_weight
+        weights = (
+            hidden.sum((1, 2)).sqrt() * len(rows.real) / len(judged) / config.reconstruction_weight
+        )
         loss = model.reconstruction(generated, rows) - score(fake) @ weights
         self.of_generator.zero_grad()
         (loss / rows.hidden.sum()).backward(inputs=list(model.generator.parameters()))

@@ -12,10 +12,11 @@ import torch
 
 from distimpute.codec import Codec
 from distimpute.columns import HeldOut
-from distimpute.encoding import Encoding, measure
+from distimpute.encoding import Encoding
 from distimpute.graph.dataset import Dataset, visible_values
 from distimpute.graph.sampler import whole_graph
 from distimpute.kernels import spans
+from distimpute.measuring import measure
 from distimpute.models.contract import Context
 from distimpute.models.ritr import Ritr, RitrConfig
 from distimpute.store import MANIFEST_FILE, Store

@@ -8,107 +8,17 @@ A choice is a categorical column, or an integer column with so few values that t
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from itertools import pairwise
 
 import numpy as np
 
 from distimpute.columns import Column, Kind, Values, count_kinds
 from distimpute.kernels import kernel
+from distimpute.measuring import Statistics
 
-MOST_INTEGER_LEVELS = 32
-ROWS_PER_INTEGER_LEVEL = 4
 MOST_INTEGER_CHOICES = 64
 FARTHEST_STANDARD_SCORE = 5e3
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """What the visible cells say of each column, in the store's order.
-
-    Attributes:
-        counts: visible cells.
-        centre, scale, low, high: mean, standard deviation and range of numbers; NaN if empty.
-        ones: how often each flag is set.
-        levels, level_counts: the distinct integers or category codes of all columns, end to end.
-        level_starts: where each column's levels begin. Other columns have none.
-    """
-
-    counts: np.ndarray
-    centre: np.ndarray
-    scale: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    ones: np.ndarray
-    levels: np.ndarray
-    level_counts: np.ndarray
-    level_starts: np.ndarray
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def levels_of(self, column: int) -> slice:
-        return slice(*self.level_starts[column : column + 2])
-
-
-def measure(columns: Sequence[Column], blocks: Iterable[Values], most_levels: int) -> Statistics:
-    """Take statistics in one pass. A column keeps its `most_levels` commonest categories."""
-    numeric, binary, _ = count_kinds(columns)
-    counts, ones, moments = np.zeros(len(columns), np.int64), np.zeros(binary, np.int64), []
-    integers: dict[int, dict[float, int]] = {c: {} for c in range(numeric) if columns[c].whole}
-    categories = [np.zeros(len(c.categories), np.int64) for c in columns[numeric + binary :]]
-    for values in blocks:
-        counts += len(values) - values.gaps().sum(axis=0)
-        ones += (values.flags == 1).sum(axis=0)
-        moments.append(_moments(values.numbers))
-        for codes, tally in zip(values.codes.T, categories, strict=True):
-            tally += np.bincount(codes[codes >= 0], minlength=len(tally))
-        for column, seen in list(integers.items()):
-            numbers = values.numbers[:, column]
-            distinct, times = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-            for value, count in zip(distinct[: MOST_INTEGER_LEVELS + 1], times, strict=False):
-                seen[value] = seen.get(value, 0) + count
-            if len(seen) > MOST_INTEGER_LEVELS:
-                del integers[column]
-
-    levels: list[list[tuple[float, int]]] = [[] for _ in columns]
-    for column, seen in integers.items():
-        if counts[column] >= ROWS_PER_INTEGER_LEVEL * len(seen):
-            levels[column] = sorted(seen.items())
-    for column, tally in enumerate(categories, numeric + binary):
-        commonest = np.sort(np.argsort(-tally, kind="stable")[:most_levels])
-        levels[column] = [(code, tally[code]) for code in commonest if tally[code]]
-    pairs = np.array([pair for column in levels for pair in column], np.float64).reshape(-1, 2)
-    starts = np.cumsum([0, *map(len, levels)])
-    centre, scale, low, high = _pooled(np.array(moments))
-    found, how_often = pairs.T.copy()
-    return Statistics(counts, centre, scale, low, high, ones, found, how_often, starts)
-
-
-def _unit(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """A power of two near the largest magnitude, in which squares neither overflow nor vanish."""
-    return np.ldexp(1.0, np.frexp(np.nan_to_num(np.fmax(-low, high)))[1] - 1)
-
-
-def _moments(numbers: np.ndarray) -> list[np.ndarray]:
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    unit, known = _unit(low, high), ~np.isnan(numbers)
-    count = known.sum(axis=0)
-    scaled = np.where(known, numbers / unit, 0)
-    mean = scaled.sum(axis=0) / np.maximum(count, 1)
-    scaled -= mean
-    scaled *= known
-    variance = np.einsum("ij,ij->j", scaled, scaled) / np.maximum(count, 1)
-    return [count, mean * unit, np.sqrt(variance) * unit, low, high]
-
-
-def _pooled(moments: np.ndarray) -> tuple[np.ndarray, ...]:
-    counts, means, deviations, lows, highs = moments.transpose(1, 0, 2)
-    low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
-    unit, shares = _unit(low, high), counts / np.maximum(counts.sum(axis=0), 1)
-    mean = (shares * (means / unit)).sum(axis=0)
-    variance = (shares * ((deviations / unit) ** 2 + (means / unit - mean) ** 2)).sum(axis=0)
-    deviation = np.sqrt(variance) * unit
-    return (mean * unit).clip(low, high), np.where(deviation > 0, deviation, 1.0), low, high
+BAND_CELLS, NARROWEST_BAND = 1 << 22, 64
 
 
 @kernel
@@ -135,6 +45,7 @@ class Encoding:
         numbers, flags, choices: where each sort lies among the cells. The first two lie at the
             same place among the slots.
         spans: the slots of each choice.
+        level_of_slot: the position among its choice's levels that a slot stands for, or -1.
         prior: the estimates of a model that knows only the statistics.
     """
 
@@ -157,6 +68,8 @@ class Encoding:
         self.column_of_slot = np.repeat(np.arange(len(columns)), sizes)
         self.first_slots = sizes.cumsum() - sizes
         self.width = len(self.column_of_slot)
+        self.level_of_slot = np.arange(self.width) - self.first_slots[self.column_of_slot]
+        self.level_of_slot[: self.choices.start] = -1
         firsts, sizes = self.first_slots[self.choices].tolist(), sizes[self.choices].tolist()
         self.spans = [slice(at, at + size) for at, size in zip(firsts, sizes, strict=True)]
 
@@ -202,11 +115,17 @@ class Encoding:
             return cells
         slots = cells[:, self.column_of_slot]
         chosen = slots[:, self.choices.start :]
-        level = (np.arange(self.width) - self.first_slots[self.column_of_slot])[
-            self.choices.start :
-        ]
+        level = self.level_of_slot[self.choices.start :]
         chosen[:] = np.where(np.isnan(chosen), np.nan, chosen == level)
         return slots
+
+    def bands(self, nodes: int) -> list[tuple[slice, slice]]:
+        """The columns and slots of each part of a table too large to be propagated at once."""
+        count = max(round(self.width / max(BAND_CELLS // nodes, NARROWEST_BAND)), 1)
+        firsts = np.unique(self.first_slots * count // self.width, return_index=True)[1].tolist()
+        slots = pairwise([*self.first_slots[firsts].tolist(), self.width])
+        columns = pairwise([*firsts, len(self.columns)])
+        return [(slice(*some), slice(*theirs)) for some, theirs in zip(columns, slots, strict=True)]
 
     def by_column(self, slots: np.ndarray) -> np.ndarray:
         """Add up the slots of each column, along the last axis."""

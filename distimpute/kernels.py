@@ -1,15 +1,11 @@
-"""Compiled loops, the threads that run them, and the arrays they work in.
+"""Compiled loops, and the threads that run them.
 
 Kernels are serial and release the GIL. They run on one pool of ours, so they never start threads
 that would fight torch's.
 """
 
 import inspect
-import math
-import mmap
 import os
-import sys
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -17,16 +13,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 import xxhash
 from numba.core import caching
 from numba.extending import is_jitted
-from numpy.typing import DTypeLike
 
-from distimpute.resources import cores, memory_budget
+from distimpute.resources import cores
 
 T = TypeVar("T")
-LARGEST_SHARE_IN_MEMORY = 1 / 16
 BLOCK_CELLS = 1 << 20
 
 
@@ -89,15 +82,3 @@ def in_parallel(work: Callable[[int, int], T], rows: int | range, block: int) ->
         return [future.result() for future in futures]
     finally:  # After a failure, nothing may still be writing while the caller cleans up.
         wait([future for future in futures if not future.cancel()])
-
-
-def scratch_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros. A large array is mapped from a private file that goes when it does, or we die."""
-    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
-    if size <= LARGEST_SHARE_IN_MEMORY * memory_budget():
-        return np.zeros(shape, dtype)
-    with tempfile.TemporaryFile(prefix="distimpute-") as file:
-        file.truncate(size)
-        if sys.platform == "linux":  # A full disk is then an error here, and no crash later.
-            os.posix_fallocate(file.fileno(), 0, size)
-        return np.ndarray(shape, dtype, buffer=mmap.mmap(file.fileno(), size))

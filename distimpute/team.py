@@ -1,6 +1,6 @@
 """The workers of one job, and the few things that they do together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -11,6 +11,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from distimpute.errors import UserError
+from distimpute.kernels import in_parallel
 
 T = TypeVar("T")
 MESSAGE_BYTES = 1 << 26
@@ -69,6 +70,25 @@ class Team:
         """The leader's value."""
         return self.gather(value)[0]
 
+    def arriving(self, sending: list[int]) -> list[int]:
+        """Given how many rows this worker has for each, how many each has for it."""
+        each = [1] * self.size
+        return self.exchange(torch.tensor(sending), each, each).tolist()
+
+    def exchange(
+        self,
+        sent: Tensor,
+        sending: Iterable[int],
+        receiving: Iterable[int],
+        out: Tensor | None = None,
+    ) -> Tensor:
+        """All-to-all, with so many rows to and from each worker. They arrive on `sent`'s device."""
+        sizes = list(map(int, receiving)), list(map(int, sending))
+        out = sent.new_empty((sum(sizes[0]), *sent.shape[1:])) if out is None else out
+        arrived = out.to(self.device)
+        dist.all_to_all_single(arrived, sent.to(self.device).contiguous(), *sizes)
+        return out.copy_(arrived)
+
     def complete(self, array: np.ndarray) -> np.ndarray:
         """Given each worker's `share` of the rows, fill in the others', a message at a time."""
         if self.size == 1 or not array.size:
@@ -83,6 +103,13 @@ class Team:
         return array
 
 
+def uploaded(tensor: Tensor, device: torch.device) -> Tensor:
+    """On the device. It reaches a card through pinned memory, so the host does not wait."""
+    if device.type == "cuda" and tensor.is_cpu:
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 @contextmanager
 def torch_threads(most: int | None) -> Iterator[None]:
     """Hold torch to so many threads in each operation."""
@@ -92,6 +119,12 @@ def torch_threads(most: int | None) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(usual)
+
+
+def side_by_side(work: Callable[[int, int], T], rows: int, block: int) -> list[T]:
+    """`in_parallel` for inference in torch, which is faster with a thread for each block."""
+    with torch_threads(1):
+        return in_parallel(torch.no_grad()(work), rows, block)
 
 
 Launcher = Callable[[Callable[[Team], None]], None]

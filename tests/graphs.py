@@ -12,8 +12,9 @@ import torch.distributed as dist
 
 from distimpute.codec import Codec
 from distimpute.columns import Column, Kind, Values
-from distimpute.encoding import Encoding, measure
+from distimpute.encoding import Encoding
 from distimpute.graph.dataset import Dataset
+from distimpute.measuring import measure
 from distimpute.store import Source, write_store
 from distimpute.team import Team
 from distimpute.training import tasks

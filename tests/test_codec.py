@@ -4,7 +4,8 @@ import torch
 from torch.nn import functional as F
 
 from distimpute.codec import Codec
-from distimpute.encoding import Encoding, measure
+from distimpute.encoding import Encoding
+from distimpute.measuring import measure
 from distimpute.models.adam import Adam
 from distimpute.scores import ranking
 from tests.graphs import columns_of, communities, table

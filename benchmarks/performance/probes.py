@@ -54,7 +54,7 @@ def propagate(nodes: str, edges: str) -> dict[str, float]:
     source, target = np.ones((2, STREAM_FLOATS), np.float32)
 
     def multiply(start: int, stop: int) -> None:
-        multiply_rows(csr, x, none, none, none, x, False, out, start, stop)
+        multiply_rows(csr, x, 0, True, none, none, none, x, False, out, 0, start, stop)
 
     def copy(start: int, stop: int) -> None:
         np.negative(source[start:stop], out=target[start:stop])

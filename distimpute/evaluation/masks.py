@@ -7,10 +7,10 @@ from enum import IntEnum
 import numpy as np
 from scipy.special import expit
 
+from distimpute.arrays import scratch_array
 from distimpute.columns import HeldOut
 from distimpute.errors import UserError
 from distimpute.evaluation.walks import as_matrix, blocks, edges_of, evenly, graph_of
-from distimpute.kernels import scratch_array
 from distimpute.store import Store
 
 PROTOCOLS = ("plain", "sat", "graphs")

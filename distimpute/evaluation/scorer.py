@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from distimpute.columns import Fill, count_kinds
-from distimpute.encoding import Encoding, measure
+from distimpute.encoding import Encoding
 from distimpute.evaluation.walks import as_matrix, blocks, evenly, fill_matrix
 from distimpute.graph.dataset import visible_values
+from distimpute.measuring import measure
 from distimpute.scores import ranking
 from distimpute.store import Store
 

@@ -1,17 +1,16 @@
 """A store as a model may see it."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from distimpute.codec import Codec
 from distimpute.columns import HeldOut, Values
 from distimpute.graph.gaps import Gaps
-from distimpute.graph.products import multiply_rows
-from distimpute.kernels import block_rows, in_parallel, scratch_array, spans
+from distimpute.graph.share import Share
+from distimpute.kernels import block_rows, in_parallel
 from distimpute.store import Store
+from distimpute.store.csr import Csr
 from distimpute.team import Team
 
 GAP_PATTERNS = 4096
@@ -34,11 +33,16 @@ def count_observed(store: Store, team: Team) -> np.ndarray:
 
 
 class Dataset:
-    """The graph and its visible cells.
+    """The graph and its visible cells. All workers build it together.
 
     Args:
         hidden: cells that no model may see.
         observed_counts: `count_observed`, if it is at hand.
+
+    Attributes:
+        share: this worker's nodes, for passes over the graph that divide among the workers.
+        held_out: the nodes that have hidden cells.
+        strengths: each node's sum of edge weights.
     """
 
     def __init__(
@@ -49,20 +53,28 @@ class Dataset:
         hidden: HeldOut | None = None,
         observed_counts: np.ndarray | None = None,
     ) -> None:
-        self._store, self._hidden, self._given_counts = store, hidden, observed_counts
+        self._store, self._hidden = store, hidden
+        self._observed_counts = (
+            count_observed(store, team) if observed_counts is None else observed_counts
+        )
         self.codec, self.team = codec, team
-        self.nodes, self.edges, self.csr = store.nodes, store.edges, store.csr
+        self.nodes, self.edges, self.share = store.nodes, store.edges, Share(store, team)
         self.degrees, self.graph_starts = store.degrees, store.graph_starts
+        self.held_out = np.empty(0, np.int64) if hidden is None else hidden.nodes
+        self.strengths = (
+            self.propagate(np.ones((self.nodes, 1), np.float32))[:, 0]
+            if store.weighted
+            else self.degrees.astype(np.float32)
+        )
+
+    @cached_property
+    def csr(self) -> Csr:
+        """The whole adjacency, for batches that reach anywhere."""
+        return self._store.csr
 
     def cells(self, nodes: np.ndarray) -> np.ndarray:
         """Float32 of shape [len(nodes), columns], NaN where a cell is a gap or hidden."""
         return self.codec.encoding.cells(visible_values(self._store, self._hidden, nodes))
-
-    @cached_property
-    def _observed_counts(self) -> np.ndarray:
-        if self._given_counts is not None:
-            return self._given_counts
-        return count_observed(self._store, Team.alone(gpu=False))
 
     @cached_property
     def visible_counts(self) -> np.ndarray:
@@ -77,16 +89,6 @@ class Dataset:
         return self.visible_counts > 0
 
     @cached_property
-    def strengths(self) -> np.ndarray:
-        """Each node's sum of edge weights."""
-        if not self._store.weighted:
-            return self.degrees.astype(np.float32)
-        ones, totals = np.ones((self.nodes, 1), np.float32), np.empty((self.nodes, 1), np.float32)
-        none = np.empty(0, np.float32)
-        multiply_rows(self.csr, ones, none, none, none, ones, False, totals, 0, self.nodes)
-        return totals[:, 0]
-
-    @cached_property
     def gaps(self) -> Gaps:
         """The pattern of the real gaps. Columns with no value at all do not count as gaps."""
         used = self._store.gap_counts < self.nodes
@@ -99,48 +101,7 @@ class Dataset:
         patterns = visible_values(self._store, validation, sample).gaps()
         return Gaps(patterns[:, self.codec.encoding.order])
 
-    def map_rows(
-        self,
-        compute: Callable[[int, int], np.ndarray],
-        width: int,
-        dtype: DTypeLike = np.float32,
-        block: int | None = None,
-    ) -> np.ndarray:
-        """Stack `compute(start, stop)` over all nodes. Workers divide them and share the result."""
-        result = scratch_array((self.nodes, width), dtype)
-        block = block or block_rows(max(width, self.codec.width))
-        for start, stop in spans(self.team.share(self.nodes), block):
-            result[start:stop] = compute(start, stop)
-        return self.team.complete(result)
-
-    def propagate(
-        self,
-        x: np.ndarray,
-        left: np.ndarray | None = None,
-        right: np.ndarray | None = None,
-        own: np.ndarray | None = None,
-        *,
-        base: np.ndarray | None = None,
-        squared: bool = False,
-        out: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """diag(left) A diag(right) x + diag(own) base. Workers divide the rows, as in `map_rows`.
-
-        Args:
-            x: of shape [nodes, width].
-            base: `x` unless given.
-            squared: use the squares of the edges' weights.
-            out: an array to reuse; not `x`.
-        """
-        x = np.require(x, np.float32, ["C", "W"])
-        added = x if base is None else base
-        result = scratch_array(x.shape, np.float32) if out is None else out
-        factors = [
-            np.require([] if f is None else f, np.float32, ["C", "W"]) for f in (left, right, own)
-        ]
-        in_parallel(
-            lambda *span: multiply_rows(self.csr, x, *factors, added, squared, result, *span),
-            self.team.share(self.nodes),
-            block_rows(4 * x.shape[1] + 16),
-        )
-        return self.team.complete(result)
+    def propagate(self, x: np.ndarray, *factors: np.ndarray, squared: bool = False) -> np.ndarray:
+        """`Share.propagate` from and to arrays over all nodes, which had better be narrow."""
+        share = self.share
+        return share.gathered(share.propagate(x[share.rows], *factors, squared=squared))

@@ -4,12 +4,11 @@ A small graph is one patch, in its own order. A larger one is tiled with disjoin
 patch is a core followed by a halo of the nodes around it. No patch spans two graphs.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from distimpute.kernels import kernel
+from distimpute.kernels import kernel, spans
 from distimpute.store.csr import Csr, edge_weights, neighbours
 
 PADDING = -1
@@ -77,12 +76,13 @@ class Tiling:
         _connect(self.csr, nodes, adjacency)
         return Patches(nodes, adjacency, in_core)
 
-    def batches(self, tiles: np.ndarray, rows: int) -> Iterator[Patches]:
-        """The patches of some tiles, in batches of one size and about `rows` rows."""
-        for group in self.by_size(tiles):
-            count = max(1, rows // int(self.sizes[group[0]]))
-            for start in range(0, len(group), count):
-                yield self.cut(group[start : start + count])
+    def batches(self, tiles: np.ndarray, rows: int) -> list[np.ndarray]:
+        """Cut tiles into batches whose patches have one size, and about `rows` rows together."""
+        return [
+            group[start:stop]
+            for group in self.by_size(tiles)
+            for start, stop in spans(len(group), max(1, rows // int(self.sizes[group[0]])))
+        ]
 
 
 @kernel

@@ -51,12 +51,21 @@ class Plan:
 
 @dataclass(frozen=True)
 class Draw:
-    """One batch of one step. `rng` depends on the seed, the step and the slot, and on no worker."""
+    """One batch of one step. `rng` depends on the seed, the step and the slot, and on no worker.
+
+    Attributes:
+        halvings: how often the device has run out of memory.
+    """
 
     rng: np.random.Generator
     step: int
     slot: int
     slots: int
+    halvings: int = 0
+
+    def size(self, usual: int) -> int:
+        """How large to make a batch of that usual size."""
+        return max(usual >> self.halvings, 1)
 
 
 class NodeTable(Protocol):
@@ -70,8 +79,8 @@ class NodeTable(Protocol):
     def read(self, nodes: np.ndarray) -> Tensor:
         """Rows, with no gradient."""
 
-    def whole(self) -> np.ndarray:
-        """Every row, for reading."""
+    def own_rows(self) -> np.ndarray:
+        """The rows of this worker's `Dataset.share`, for reading."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +145,7 @@ class Model(nn.Module):
 
         Returns:
             A named tuple whose `size` is the number of nodes trained on. Tensors in it, however
-            deeply nested, are moved to the device.
+            deeply nested, must be dense, and are moved to the device.
         """
         raise NotImplementedError
 
@@ -147,8 +156,8 @@ class Model(nn.Module):
     def conclude(self, data: Dataset) -> None:
         """Take a last look at the data, with the hold-out visible, before being saved."""
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
-        """Get ready to estimate `nodes`, or any node if None. Every worker calls it.
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
+        """Get ready to estimate some `nodes`, which ascend. Every worker calls it, with its own.
 
         The data may be other than `prepare` saw. Each worker then uses the result alone.
         """

@@ -25,9 +25,11 @@ class Mean(Model):
             slots = self.codec.encoding.slots(data.cells(np.arange(start, stop)))
             return np.stack([np.nansum(slots, 0, np.float64), (~np.isnan(slots)).sum(axis=0)])
 
-        sums, counts = np.sum(in_parallel(totals, data.nodes, block_rows(self.codec.width)), axis=0)
-        self.estimates.copy_(torch.from_numpy(sums / counts.clip(min=1)))
+        width = self.codec.width
+        own = sum(in_parallel(totals, data.share.nodes, block_rows(width)), np.zeros((2, width)))
+        sums, counts = data.team.sum(torch.from_numpy(own))
+        self.estimates.copy_(sums / counts.clamp(min=1))
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
         row = self.estimates.cpu().numpy()
         return lambda nodes: np.tile(row, (len(nodes), 1))

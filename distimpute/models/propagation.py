@@ -1,10 +1,12 @@
 """Diffusion with the observed values held fixed."""
 
 import numpy as np
+import torch
 from pydantic import Field
 
 from distimpute.graph.dataset import Dataset
-from distimpute.kernels import block_rows, in_parallel, kernel, scratch_array
+from distimpute.graph.wanted import Wanted
+from distimpute.kernels import block_rows, in_parallel, kernel
 from distimpute.models.contract import Model, Predictor, Settings
 
 
@@ -28,28 +30,45 @@ class Propagation(Model):
     Config = PropagationConfig
     config: PropagationConfig
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
-        encoding, config = self.codec.encoding, self.config
-        given = data.map_rows(
-            lambda start, stop: encoding.slots(data.cells(np.arange(start, stop))) - encoding.prior,
-            encoding.width,
-        )
-        x, spare = (scratch_array(given.shape, np.float32) for _ in range(2))
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
+        encoding, share = self.codec.encoding, data.share
+        wanted, bands = Wanted(nodes, data.nodes, data.team), encoding.bands(data.nodes)
+        given = [share.zeros(slots.stop - slots.start) for _, slots in bands]
+
+        def read(start: int, stop: int) -> None:
+            centred = encoding.slots(data.cells(share.numbers(start, stop))) - encoding.prior
+            for band, (_, slots) in zip(given, bands, strict=True):
+                band[start:stop] = centred[:, slots]
+
+        in_parallel(read, len(share), block_rows(4 * encoding.width))
+        found = []
+        while given:
+            found.append(wanted.pick(share, self._diffuse(data, given.pop(0))))
+        return lambda nodes: np.hstack([x[wanted.place[nodes]] for x in found]) + encoding.prior
+
+    def _diffuse(self, data: Dataset, given: np.ndarray) -> np.ndarray:
+        config, share, width = self.config, data.share, given.shape[1]
+        x, spare = share.zeros(width), share.zeros(width)
         pull = config.shrinkage * data.strengths.sum() / max(data.degrees.sum(), 1)
-        share = 1 / (data.strengths + pull).clip(min=1e-30)
+        mean = 1 / (data.strengths + pull).clip(min=1e-30)
 
-        def hold(new: np.ndarray, old: np.ndarray) -> np.ndarray:
-            block = block_rows(encoding.width)
-            sums = in_parallel(lambda *span: _hold(given, new, old, *span), data.nodes, block)
-            return np.sum(sums, axis=0)
+        def hold(new: np.ndarray, old: np.ndarray) -> list[float]:
+            sums = in_parallel(
+                lambda *span: _hold(given, new, old, *span), len(x), block_rows(width)
+            )
+            return data.team.sum(torch.from_numpy(np.sum([(0.0, 0.0), *sums], axis=0))).tolist()
 
+        def has_gaps(start: int, stop: int) -> np.ndarray:
+            return np.asarray(np.isnan(given[start:stop]).any(axis=1))
+
+        mean[share.rows] *= share.fill(np.empty(len(share), bool), has_gaps, block_rows(width))
         hold(x, spare)
         for _ in range(config.iterations):
-            x, spare = data.propagate(x, left=share, out=spare), x
+            x, spare = share.propagate(x, left=mean, out=spare), x
             moved, distance = hold(x, spare)
             if moved <= config.tolerance**2 * distance:
                 break
-        return lambda nodes: x[nodes] + encoding.prior
+        return x
 
 
 @kernel

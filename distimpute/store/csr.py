@@ -30,7 +30,9 @@ class Csr(NamedTuple):
         raise TypeError("a Csr holds addresses of this process: send its Store instead")
 
 
-def make_csr(partitions: Sequence[Mapping[str, np.ndarray]], shift: int, nodes: int) -> Csr:
+def make_csr(
+    partitions: Sequence[Mapping[str, np.ndarray]], shift: int, nodes: int, weighted: bool
+) -> Csr:
     """Index the mapped edge files. They stay mapped for as long as the result lives."""
     names = ("neighbours.offsets", "neighbours", "weights")
     table = np.array(
@@ -40,7 +42,7 @@ def make_csr(partitions: Sequence[Mapping[str, np.ndarray]], shift: int, nodes: 
     owner = pa.foreign_buffer(table.ctypes.data, table.nbytes, base=(table, partitions))
     addresses = np.frombuffer(owner, np.int64).reshape(table.shape)
     addresses.flags.writeable = False
-    return Csr(addresses, shift, nodes, "weights" in partitions[0])
+    return Csr(addresses, shift, nodes, weighted)
 
 
 def _pointer(_: Any, address: Any) -> Any:

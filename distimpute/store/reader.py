@@ -63,8 +63,17 @@ class Store:
 
     @cached_property
     def csr(self) -> Csr:
-        files = [self._map(layout.edges_file(index)) for index in range(len(self.partitions))]
-        return make_csr(files, self._shift, self.nodes)
+        return self.csr_of(range(self.nodes))
+
+    def csr_of(self, nodes: range) -> Csr:
+        """An adjacency that may be asked for the neighbours of these nodes alone."""
+        files = [
+            self._map(layout.edges_file(index))
+            if part.start < nodes.stop and nodes.start < part.stop
+            else {}
+            for index, part in enumerate(self.partitions)
+        ]
+        return make_csr(files, self._shift, self.nodes, self.weighted)
 
     @cached_property
     def degrees(self) -> np.ndarray:

@@ -1,22 +1,28 @@
 """Batches, made beside the step and moved to the device."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from distimpute.graph.dataset import Dataset
 from distimpute.models.contract import Draw, Model
 from distimpute.resources import cores
+from distimpute.team import uploaded
 
 STEPS_AHEAD = 2
 
+Maker = Callable[[int], list[Any]]
+
 
 def batches(
-    model: Model, data: Dataset, seed: int, steps: range, slots: int
+    model: Model, data: Dataset, seed: int, steps: range, slots: int, halvings: int = 0
 ) -> Generator[list[Any], None, None]:
     """This worker's batches for each step.
 
@@ -26,12 +32,19 @@ def batches(
     own = range(team.rank, slots, team.size) or range(1)
 
     def make(step: int) -> list[Any]:
-        draws = [Draw(np.random.default_rng([seed, 3, step, s]), step, s, slots) for s in own]
-        return [_moved(model.batch(data, draw), team.device) for draw in draws]
+        rngs = {slot: np.random.default_rng([seed, 3, step, slot]) for slot in own}
+        draws = [Draw(rng, step, slot, slots, halvings) for slot, rng in rngs.items()]
+        return [model.batch(data, draw) for draw in draws]
 
-    if cores() == 1 and team.device.type == "cpu":
+    if team.device.type == "cuda":
+        yield from _through_side_stream(make, steps, team.device)
+    elif cores() > 1:
+        yield from _ahead(make, steps)
+    else:
         yield from map(make, steps)
-        return
+
+
+def _ahead(make: Maker, steps: range) -> Generator[list[Any], None, None]:
     pool = ThreadPoolExecutor(1, thread_name_prefix="distimpute-batches")
     coming: deque[Future[list[Any]]] = deque()
     try:
@@ -45,14 +58,21 @@ def batches(
         pool.shutdown(cancel_futures=True)
 
 
-def _moved(value: Any, device: torch.device) -> Any:
-    if device.type == "cpu":
-        return value
-    if isinstance(value, torch.Tensor) and value.layout == torch.strided and value.is_cpu:
-        return value.pin_memory().to(device, non_blocking=True)
-    if hasattr(value, "to"):
-        return value.to(device)
-    if isinstance(value, tuple | list):
-        parts = [_moved(part, device) for part in value]
-        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-    return value
+def _through_side_stream(make: Maker, steps: range, device: torch.device) -> Iterator[list[Any]]:
+    """Copies overlap the steps before. Only the thread that makes batches waits for them."""
+    side, main = torch.cuda.Stream(device), torch.cuda.current_stream(device)
+    side.wait_stream(main)
+
+    def upload(tensor: Tensor) -> Tensor:
+        tensor = uploaded(tensor, device)
+        tensor.record_stream(main)  # Its memory must not be reused until the step has read it.
+        return tensor
+
+    def make_and_upload(step: int) -> list[Any]:
+        with torch.cuda.stream(side):
+            made: list[Any] = tree_map_only(Tensor, upload, make(step))
+        side.synchronize()
+        return made
+
+    with closing(_ahead(make_and_upload, steps)) as coming:
+        yield from coming

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distimpute.encoding import Statistics
+from distimpute.measuring import Statistics
 from distimpute.training.judge import Judge
 
 

@@ -28,7 +28,7 @@ class Descent:
     def __call__(self, optimizer: Adam, loss_sum: Tensor, count: Tensor | float) -> None:
         rows = self.table.looked_up if self.table is not None else None
         inputs = optimizer.parameters + ([] if rows is None else [rows])
-        total = torch.as_tensor(count, dtype=torch.float32, device=loss_sum.device).detach()
+        total = (loss_sum.new_zeros((), dtype=torch.float32) + count).detach()
         if not self.counts:
             loss_sum, total = 0 * loss_sum, 0 * total
         found = torch.autograd.grad(loss_sum, inputs, allow_unused=True, materialize_grads=True)

@@ -12,11 +12,15 @@ import torch
 import xxhash
 
 from distimpute.codec import Codec
-from distimpute.encoding import Encoding, measure
+from distimpute.columns import HeldOut
+from distimpute.encoding import Encoding
+from distimpute.errors import UserError
 from distimpute.graph.dataset import Dataset, count_observed, visible_values
-from distimpute.kernels import block_rows, spans
+from distimpute.kernels import block_rows, in_parallel, spans
+from distimpute.measuring import Statistics, Tally, combine
 from distimpute.models.contract import Model, Plan
 from distimpute.models.registry import model_class
+from distimpute.resources import cores
 from distimpute.storage import Folder
 from distimpute.store import Store
 from distimpute.team import Team
@@ -38,7 +42,8 @@ from distimpute.training.run import (
 )
 from distimpute.training.snapshots import MARKER, Snapshot
 
-FINAL = "final"
+FINAL, CHECKPOINTS = "final", "checkpoints"
+MOST_HALVINGS = 4
 SLOTS_OF_ALL_NODES = 1 << 28
 TURNS, SMALL_ENOUGH_FOR_TURNS = 3, 1e7
 
@@ -53,10 +58,7 @@ class Fitting:
             held = store.validation
             if held is None:
                 held = draw_hold_out(store, self.observed, config.training.hold_out, config.seed)
-            rows = spans(store.nodes, block_rows(len(store.columns)))
-            blocks = (visible_values(store, held, np.arange(*span)) for span in rows)
-            levels = min(max(SLOTS_OF_ALL_NODES // store.nodes, 64), 2048)
-            self.codec = Codec(Encoding(store.columns, measure(store.columns, blocks, levels)))
+            self.codec = Codec(Encoding(store.columns, _statistics(store, held, team)))
         self.data = Dataset(store, self.codec, team, held, self.observed)
         self.choosing, self.calibrating = judges(store, self.data, held, config.seed)
 
@@ -74,18 +76,42 @@ class Fitting:
             folder = self.run.model_folder(name)
             if not self.team.follow((folder / FINAL).exists(MARKER)):
                 to_come = sum(other not in snapshots for other in learning)
-                self._train(name, max(left, 1e-3) / max(to_come, 1))
+                self._train_within_memory(name, max(left, 1e-3) / max(to_come, 1))
             snapshots[name] = Snapshot(folder / FINAL)
             left -= snapshots[name].facts["seconds"]
         if self.team.leads:
             self._summarise(snapshots)
         self.team.barrier()
 
-    def _train(self, name: str, seconds: float) -> None:
+    def _train_within_memory(self, name: str, seconds: float) -> None:
+        """When a device runs out of memory, go on from the last checkpoint with half the batch.
+
+        The others may be waiting inside a step, so several workers must be started again for that.
+        """
+        notes = self.run.model_folder(name) / CHECKPOINTS / "halvings"
+        for halvings in range(self.team.follow(len(notes.names())), MOST_HALVINGS + 1):
+            if halvings:
+                emit(
+                    Notice(f"Out of GPU memory: {name} goes on with 1/{2**halvings} of its batch.")
+                )
+            try:
+                return self._train(name, seconds, halvings)
+            except torch.OutOfMemoryError:
+                notes.write_bytes(str(halvings + 1), b"")
+                if self.team.size > 1:
+                    raise
+        if self.team.leads:
+            notes.remove()
+        raise UserError(
+            f"{name} runs out of GPU memory, even with 1/{2**MOST_HALVINGS} of its batch.\n"
+            "Free the card, make the model smaller with --set, or pass --no-gpu."
+        )
+
+    def _train(self, name: str, seconds: float, halvings: int) -> None:
         began, folder = time.monotonic(), self.run.model_folder(name)
         job, course = self.run.job, Course()
-        learner = Learner(name, job, self.codec, self.team, job.settings[name])
-        model, checkpoints = learner.model, folder / "checkpoints"
+        learner = Learner(name, job, self.codec, self.team, job.settings[name], halvings)
+        model, checkpoints = learner.model, folder / CHECKPOINTS
         with stage("Preparing"):
             plan = self._adjusted(model.prepare(self.data))
         prepared = self.team.follow(time.monotonic() - began)
@@ -223,6 +249,19 @@ class Fitting:
             )
             for place, column in enumerate(self.store.columns)
         ]
+
+
+def _statistics(store: Store, held: HeldOut, team: Team) -> Statistics:
+    """Workers and threads divide whole blocks, so that the result does not depend on them."""
+    blocks = spans(store.nodes, block_rows(4 * len(store.columns)))
+
+    def tally(first: int, last: int) -> Tally:
+        values = (visible_values(store, held, np.arange(*span)) for span in blocks[first:last])
+        return Tally(store.columns, values)
+
+    own = in_parallel(tally, team.share(len(blocks)), math.ceil(len(blocks) / team.size / cores()))
+    levels = min(max(SLOTS_OF_ALL_NODES // store.nodes, 64), 2048)
+    return combine([one for theirs in team.gather(own) for one in theirs], levels)
 
 
 def _known(value: float) -> float | None:

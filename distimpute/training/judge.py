@@ -16,11 +16,12 @@ LARGEST_SHARE_OF_A_CELL = 0.05
 
 
 def estimate(model: Model, data: Dataset, nodes: np.ndarray) -> np.ndarray:
-    """The model's estimates of a few nodes. Every worker calls this, and gets them all."""
+    """The model's estimates of a few ascending nodes. Every worker calls this, and gets them all."""
     estimates = np.empty((len(nodes), data.codec.width), np.float32)
     if len(nodes):
-        predict = model.predictor(data, nodes)
-        for start, stop in spans(data.team.share(len(nodes)), block_rows(data.codec.width)):
+        own = data.team.share(len(nodes))
+        predict = model.predictor(data, nodes[own.start : own.stop])
+        for start, stop in spans(own, block_rows(data.codec.width)):
             estimates[start:stop] = predict(nodes[start:stop])
     return data.team.complete(estimates)
 

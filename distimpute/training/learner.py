@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,12 +18,22 @@ from distimpute.training.table import ShardedTable, affordable_width
 
 
 class Learner:
-    """One of a job's models, built as every worker and every later `predict` builds it."""
+    """One of a job's models, built as every worker and every later `predict` builds it.
+
+    Args:
+        halvings: of its batches, after running out of memory.
+    """
 
     def __init__(
-        self, name: str, job: Job, codec: Codec, team: Team, settings: Mapping[str, Any]
+        self,
+        name: str,
+        job: Job,
+        codec: Codec,
+        team: Team,
+        settings: Mapping[str, Any],
+        halvings: int = 0,
     ) -> None:
-        self.name, self.job, self.team = name, job, team
+        self.name, self.job, self.team, self.halvings = name, job, team, halvings
         self.table: ShardedTable | None = None
         precision, kind = job.config.training.precision, model_class(name)
         bfloat16 = _has_bfloat16(team.device) if precision == "auto" else precision == "bfloat16"
@@ -54,7 +63,7 @@ class Learner:
         folder: Folder,
         facts: Mapping[str, Any],
         tensors: Mapping[str, Tensor],
-        rows: Mapping[str, np.ndarray],
+        rows: Mapping[str, Tensor],
     ) -> None:
         """Save the model, and more `tensors` and per-node `rows` with it."""
         weights = {f"model.{key}": value for key, value in self.model.state_dict().items()}
@@ -62,7 +71,7 @@ class Learner:
         first = self.team.share(self.job.nodes).start
         save_snapshot(folder, self.team, facts, {**weights, **tensors}, {**own, **rows}, first)
 
-    def load(self, snapshot: Snapshot, rows: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+    def load(self, snapshot: Snapshot, rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Load the model and the other per-node `rows`. Returns the other tensors."""
         tensors = snapshot.tensors()
         names = [key for key in tensors if key.startswith("model.")]

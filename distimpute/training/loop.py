@@ -7,13 +7,11 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from distimpute import interrupts
 from distimpute.graph.dataset import Dataset
-from distimpute.kernels import scratch_array
 from distimpute.models.contract import Plan
 from distimpute.resources import used_memory
 from distimpute.storage import Folder
@@ -70,20 +68,21 @@ class Loop:
         self.weights = [parameter.detach() for parameter in self.model.parameters()]
         self.average = [weight.clone() for weight in self.weights] if plan.average else []
         self.best = {key: value.clone() for key, value in self.model.state_dict().items()}
-        self.rows: dict[str, np.ndarray] = {}
+        self.rows: dict[str, Tensor] = {}
         if (table := learner.table) is not None:
-            self.rows = {"squares": table.squares, "best": scratch_array(table.rows.shape, "f4")}
-            self.rows["best"][:] = table.rows
+            self.rows = {"squares": table.squares, "best": table.copy_of_rows()}
 
     def run(self) -> Course:
         self._resume()
         course, plan, job = self.course, self.plan, self.learner.job
         steps = range(course.step, plan.steps)
         began = time.monotonic() - course.seconds
+        halvings = self.learner.halvings
+        coming = batches(self.model, self.data, job.config.seed, steps, self.slots, halvings)
         saved, meter = course.seconds, _Meter(self)
         with (
             stage("Training", plan.steps) as advance,
-            closing(batches(self.model, self.data, job.config.seed, steps, self.slots)) as coming,
+            closing(coming),
             interrupts.watching(),
             torch_threads(plan.threads),
         ):

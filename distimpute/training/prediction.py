@@ -7,10 +7,11 @@ import numpy as np
 
 from distimpute.codec import Codec
 from distimpute.columns import Fill
-from distimpute.encoding import Encoding, Statistics
+from distimpute.encoding import Encoding
 from distimpute.errors import UserError
 from distimpute.graph.dataset import Dataset, visible_values
 from distimpute.kernels import block_rows, spans
+from distimpute.measuring import Statistics
 from distimpute.models.contract import Model
 from distimpute.models.registry import model_class
 from distimpute.store import Store
@@ -42,15 +43,17 @@ class Prediction:
         store, encoding, chosen = self.store, self.encoding, self.run.arrays("blend")
         used = chosen["weights"].sum(axis=1) > 0
         learners = [self._load(name) for name in compress(self.run.job.settings, used)]
-        predictors = []
+        rows, predictors = self.team.share(store.nodes), []
+        wanted = np.zeros(store.nodes, bool)
+        wanted[store.node_of_row[rows.start : rows.stop]] = True
+        wanted &= self.data.visible_counts < len(store.columns)
         with stage("Preparing to fill"):
             for learner in learners:
                 with learner.predicting():
-                    predictors.append(learner.model.predictor(self.data, None))
+                    predictors.append(learner.model.predictor(self.data, np.flatnonzero(wanted)))
         if level is not None:
             intervals = Intervals(encoding.statistics, level, **self.run.arrays("calibration"))
 
-        rows = self.team.share(store.nodes)
         fillable = encoding.statistics.counts > 0
         with stage("Filling", len(rows)) as advance:
             for start, stop in spans(rows, 2 * block_rows(encoding.width)):

@@ -9,8 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
 import safetensors.torch
 import xxhash
 from torch import Tensor
@@ -32,7 +30,7 @@ def save_snapshot(
     team: Team,
     facts: Mapping[str, Any],
     tensors: Mapping[str, Tensor],
-    rows: Mapping[str, np.ndarray],
+    rows: Mapping[str, Tensor],
     first_node: int,
 ) -> None:
     """Save what all workers have alike, and each one's `rows`, which begin at its `first_node`."""
@@ -42,7 +40,7 @@ def save_snapshot(
     files = {}
     for start, stop in spans(max(map(len, rows.values()), default=0), ROWS_IN_A_FILE):
         name = f"nodes-{first_node + start}-{first_node + stop}.safetensors"
-        data = safetensors.numpy.save({key: array[start:stop] for key, array in rows.items()})
+        data = safetensors.torch.save({key: array[start:stop].cpu() for key, array in rows.items()})
         files[name] = _write(folder, name, data)
     if team.leads:
         copies = {key: value.detach().cpu().clone().contiguous() for key, value in tensors.items()}
@@ -78,12 +76,12 @@ class Snapshot:
     def tensors(self) -> dict[str, Tensor]:
         return safetensors.torch.load(self._checked(TENSORS).read_bytes())
 
-    def read_rows(self, into: Mapping[str, np.ndarray], nodes: range) -> None:
+    def read_rows(self, into: Mapping[str, Tensor], nodes: range) -> None:
         for name in self._files.keys() - {TENSORS}:
             start, stop = map(int, name.removesuffix(".safetensors").split("-")[1:])
             low, high = max(start, nodes.start), min(stop, nodes.stop)
             if low < high:
-                saved = safetensors.numpy.load_file(self._checked(name))
+                saved = safetensors.torch.load_file(self._checked(name))
                 for key, array in into.items():
                     part = saved[key][low - start : high - start]
                     array[low - nodes.start : high - nodes.start] = part

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.distributed as dist
 from torch import Tensor
 
-from distimpute.kernels import scratch_array, spans
-from distimpute.team import Team
+from distimpute.arrays import scratch_array
+from distimpute.kernels import spans
+from distimpute.team import Team, uploaded
 
 SEEDED_ROWS = 1 << 14
-MEMORY_SHARE = 0.25
+MEMORY_SHARE, CARD_SHARE = 0.25, 0.5
 NARROWEST = 4
 
 
@@ -45,6 +45,7 @@ class ShardedTable:
         owned: this worker's nodes.
         rows, squares: their values, and Adagrad's sums of mean squared gradients.
         looked_up: the rows of the last `lookup`, until they are trained.
+        home: the worker's card if it has room, and otherwise the host.
     """
 
     def __init__(
@@ -52,8 +53,8 @@ class ShardedTable:
     ) -> None:
         self.nodes, self.team, self.width, self.learning_rate = nodes, team, width, learning_rate
         self.owned = owned = team.share(nodes)
-        self.rows = scratch_array((len(owned), width), np.float32)
-        self.squares = scratch_array(len(owned), np.float32)
+        self.home = _home(team.device, 4 * len(owned) * (2 * width + 1))
+        self.rows, self.squares = self._zeros(len(owned), width), self._zeros(len(owned))
         self.looked_up: Tensor | None = None
         self._ends = [team.share(nodes, rank).stop for rank in range(team.size)]
         for start, stop in spans(nodes, SEEDED_ROWS):
@@ -61,7 +62,7 @@ class ShardedTable:
             if low < high:
                 rng = np.random.default_rng([seed, start])
                 drawn = rng.standard_normal((high - start, width), np.float32)[low - start :]
-                self.rows[low - owned.start : high - owned.start] = spread * drawn
+                self.rows[low - owned.start : high - owned.start] = torch.from_numpy(spread * drawn)
 
     def lookup(self, nodes: np.ndarray) -> Tensor:
         self._route = self._find(nodes)
@@ -71,25 +72,32 @@ class ShardedTable:
     def read(self, nodes: np.ndarray) -> Tensor:
         return self._fetch(self._find(nodes))
 
-    def whole(self) -> np.ndarray:
-        if self.team.size == 1:
-            return self.rows
-        rows = scratch_array((self.nodes, self.width), np.float32)
-        rows[self.owned.start : self.owned.stop] = self.rows
-        return self.team.complete(rows)
+    def own_rows(self) -> np.ndarray:
+        return self.rows.cpu().numpy()
+
+    def copy_of_rows(self) -> Tensor:
+        return self._zeros(*self.rows.shape).copy_(self.rows)
 
     def descend(self, gradient: Tensor, lr_share: float) -> None:
         """Row-wise Adagrad on the rows of the last lookup."""
         route, self.looked_up = self._route, None
         if self.team.size > 1:
-            gradient = self._exchange(gradient[route.order], route.asked, route.served)
-        distinct, places = np.unique(route.local.numpy(), return_inverse=True)
-        local, rows = torch.from_numpy(distinct), torch.from_numpy(self.rows)
-        total = torch.zeros(len(local), self.width)
-        total.index_add_(0, torch.from_numpy(places), gradient.cpu())
-        self.squares[distinct] += total.square().mean(dim=1).numpy()
-        rates = self.learning_rate * lr_share / (np.sqrt(self.squares[distinct]) + 1e-10)
-        rows.index_add_(0, local, total.mul_(torch.from_numpy(-rates)[:, None]))
+            gradient = self.team.exchange(gradient[route.order], route.asked, route.served)
+        distinct, places = (
+            uploaded(torch.from_numpy(some), self.home)
+            for some in np.unique(route.local.numpy(), return_inverse=True)
+        )
+        total = self.rows.new_zeros(len(distinct), self.width)
+        total.index_add_(0, places, gradient.to(self.home))
+        squares = self.squares.index_select(0, distinct).add_(total.square().mean(dim=1))
+        self.squares.index_copy_(0, distinct, squares)
+        rates = -self.learning_rate * lr_share / (squares.sqrt() + 1e-10)
+        self.rows.index_add_(0, distinct, total.mul_(rates[:, None]))
+
+    def _zeros(self, *shape: int) -> Tensor:
+        if self.home.type == "cpu":
+            return torch.from_numpy(scratch_array(shape, np.float32))
+        return torch.zeros(shape, device=self.home)
 
     def _find(self, nodes: np.ndarray) -> _Route:
         wanted = torch.tensor(np.asarray(nodes), dtype=torch.int64)
@@ -97,20 +105,20 @@ class ShardedTable:
             return _Route(wanted[:0], [], [], wanted)
         owners = np.searchsorted(self._ends, wanted.numpy(), side="right").astype(np.int16)
         order = torch.from_numpy(np.argsort(owners, kind="stable"))
-        asked, each = np.bincount(owners, minlength=self.team.size).tolist(), [1] * self.team.size
-        served = self._exchange(torch.tensor(asked), each, each).tolist()
-        local = self._exchange(wanted[order], asked, served).cpu() - self.owned.start
-        return _Route(order.to(self.team.device), asked, served, local)
+        asked = np.bincount(owners, minlength=self.team.size).tolist()
+        served = self.team.arriving(asked)
+        local = self.team.exchange(wanted[order], asked, served) - self.owned.start
+        return _Route(uploaded(order, self.team.device), asked, served, local)
 
     def _fetch(self, route: _Route) -> Tensor:
-        rows = torch.from_numpy(self.rows).index_select(0, route.local)
+        rows = self.rows.index_select(0, uploaded(route.local, self.home))
+        rows = uploaded(rows, self.team.device)
         if self.team.size == 1:
-            return rows.to(self.team.device)
-        arrived = self._exchange(rows, route.served, route.asked)
+            return rows
+        arrived = self.team.exchange(rows, route.served, route.asked)
         return torch.empty_like(arrived).index_copy_(0, route.order, arrived)
 
-    def _exchange(self, sent: Tensor, sending: list[int], receiving: list[int]) -> Tensor:
-        sent = sent.to(self.team.device).contiguous()
-        received = sent.new_empty((sum(receiving), *sent.shape[1:]))
-        dist.all_to_all_single(received, sent, receiving, sending)
-        return received
+
+def _home(device: torch.device, size: int) -> torch.device:
+    too_large = device.type == "cuda" and size > CARD_SHARE * torch.cuda.mem_get_info(device)[0]
+    return torch.device("cpu") if too_large else device

@@ -18,6 +18,7 @@ class Batch(NamedTuple):
 class MemoConfig(Settings):
     breaks_at: int = -1
     slots: int | None = None
+    most_rows: int = 1000
 
 
 class Memo(Model):
@@ -39,11 +40,13 @@ class Memo(Model):
         return [self.optimizer]
 
     def batch(self, data, draw):
-        nodes = draw.rng.integers(data.nodes, size=draw.rng.integers(20, 90))
+        nodes = draw.rng.integers(data.nodes, size=draw.size(draw.rng.integers(20, 90)))
         return Batch(len(nodes), nodes, torch.from_numpy(data.cells(nodes)))
 
     def step(self, step, batches, update):
         cells = torch.cat([batch.cells for batch in batches])
+        if step >= 20 and len(cells) > self.config.most_rows:
+            raise torch.OutOfMemoryError
         rows = self.table.lookup(np.concatenate([batch.nodes for batch in batches]))
         loss = self.codec.loss(self.out(rows), cells).sum()
         if step == self.config.breaks_at:
@@ -52,7 +55,7 @@ class Memo(Model):
         return {"loss": loss.detach()}
 
     def predictor(self, data, nodes):
-        rows = self.table.whole()
+        rows = data.share.gathered(self.table.own_rows())
         return lambda nodes: self.codec.estimates(self.out(torch.from_numpy(rows[nodes]))).numpy()
 
 

@@ -46,7 +46,7 @@ def test_a_resumed_run_equals_an_unbroken_one_to_the_bit(store, tmp_path, model)
     assert errors(tmp_path / "broken") == errors(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("model", "workers"), [(MEMO, 2), (MEMO, 3), ("auto", 2)])
+@pytest.mark.parametrize(("model", "workers"), [(MEMO, 2), (MEMO, 3), ("auto", 2), ("auto", 3)])
 def test_any_number_of_workers_agree(store, tmp_path, model, workers):
     settings = steady(model, training__slots=2)
     together = filled(store, tmp_path / "many", settings, launch=Gloo(workers))
@@ -97,6 +97,22 @@ def test_a_diverging_run_ends_on_its_best_weights_and_says_so(store, tmp_path):
     assert any(isinstance(event, Notice) and "diverged" in event.text for event in events)
     stopped = filled(store, tmp_path / "short", steady(MEMO, training__steps=8))
     np.testing.assert_array_equal(broken, stopped)
+
+
+def test_running_out_of_memory_halves_the_batch_and_goes_on_from_the_checkpoint(store, tmp_path):
+    settings = steady(MEMO, training__checkpoint_seconds=0, **{f"{MEMO}__most_rows": 44})
+    events = []
+    with listening(events.append):
+        (summary,) = tasks.train(store.location, tmp_path, settings, gpu=False).summary.models
+    notices = [event.text for event in events if isinstance(event, Notice)]
+    assert [text.split()[-4] for text in notices if "memory" in text] == ["1/2", "1/4"]
+    assert Resumed(MEMO, 16) in events
+    assert summary.steps == 40
+
+
+def test_a_model_that_never_fits_is_refused(store, tmp_path):
+    with pytest.raises(UserError, match="even with 1/16 of its batch"):
+        tasks.train(store.location, tmp_path, steady(MEMO, **{f"{MEMO}__most_rows": 0}), gpu=False)
 
 
 def test_training_stops_when_patience_or_time_runs_out(store, tmp_path):

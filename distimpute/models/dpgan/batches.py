@@ -18,10 +18,9 @@ WORD_DROPOUT = 0.5
 
 
 class Batch(NamedTuple):
-    """Patches, a mask of those that the critic judges, and the ε of Eq. 4 for each of these."""
+    """Patches, and the ε of Eq. 4 for each of the first few, which the critic judges."""
 
     rows: Rows
-    judged: Tensor
     blend: Tensor
     size: int
 
@@ -48,7 +47,7 @@ class Batches:
         """The size depends on the step alone, so slots can be joined and workers keep pace."""
         tiling, rng = self.source.tiling, draw.rng
         group = self.groups[np.searchsorted(self.shares, draw.step * GOLDEN_RATIO % 1)]
-        count = max(1, round(self.config.batch_nodes / tiling.sizes[group[0]]))
+        count = max(1, round(draw.size(self.config.batch_nodes) / tiling.sizes[group[0]]))
         patches = tiling.cut(rng.choice(group, count, replace=count > len(group)), rng)
         rows = self.source.rows(patches)
         rows = rows._replace(hidden=torch.from_numpy(self._hide(rng, rows.cells.numpy())))
@@ -57,7 +56,7 @@ class Batches:
             rows = rows._replace(dropout=torch.from_numpy(kept) / (1 - self.dropout))
         judged = math.ceil(self.config.critic_share * count)
         blend = torch.from_numpy(rng.random(judged, np.float32))
-        return Batch(rows, torch.arange(count) < judged, blend, int(rows.real.sum()))
+        return Batch(rows, blend, int(rows.real.sum()))
 
     def _hide(self, rng: np.random.Generator, cells: np.ndarray) -> np.ndarray:
         """The 1 − R of Eq. 10: like the real gaps, down to whole patches if some are empty."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from distimpute.codec import Codec
 from distimpute.graph.dataset import Dataset
 from distimpute.graph.patches import PADDING, Patches, Tiling
+from distimpute.kernels import block_rows
 from distimpute.models.dpgan.config import DpganConfig
 from distimpute.models.dpgan.layers import Level
 
@@ -113,16 +114,17 @@ class PatchSource:
 
     def __init__(self, data: Dataset, config: DpganConfig, codec: Codec, unit: float) -> None:
         """`unit` is the edge weight that counts as 1."""
-        self.data, self.unit = data, unit
+        self.data, self.unit, share = data, unit, data.share
         starts = np.array([0, data.nodes]) if data.graph_starts is None else data.graph_starts
         core = max(1, round(config.core_share * config.patch_nodes))
         self.tiling = Tiling(data.csr, starts, config.patch_nodes, core)
 
         def block(start: int, stop: int) -> np.ndarray:
-            cells = torch.from_numpy(data.cells(np.arange(start, stop))).to(codec.prior.device)
+            cells = torch.from_numpy(data.cells(share.numbers(start, stop))).to(codec.prior.device)
             return centred(codec, cells).flatten(1).div_(unit).cpu().numpy()
 
-        self.totals = data.propagate(data.map_rows(block, 2 * codec.width))
+        own = share.fill(share.zeros(2 * codec.width), block, block_rows(8 * codec.width))
+        self.totals = share.gathered(share.propagate(own))
 
     def rows(self, patches: Patches) -> Rows:
         """The data of some patches, with nothing hidden."""

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from distimpute.arrays import scratch_array
 from distimpute.graph.dataset import Dataset
-from distimpute.kernels import block_rows, scratch_array
+from distimpute.graph.wanted import Wanted
+from distimpute.kernels import block_rows
 from distimpute.models.adam import Adam
 from distimpute.models.contract import Context, Draw, Model, Plan, Predictor, Update
 from distimpute.models.dpgan.batches import Batch, Batches
@@ -19,6 +21,7 @@ from distimpute.models.dpgan.critic import Critic, Samples, criticise
 from distimpute.models.dpgan.generator import Generator
 from distimpute.models.dpgan.inputs import PatchSource, Rows, centred, generator_inputs, scaled
 from distimpute.models.dpgan.layers import Level
+from distimpute.team import side_by_side
 
 PREDICTION_ROWS = 2048
 PASSES, PASSES_OVER_WORDS = 128, 40
@@ -93,8 +96,7 @@ class Dpgan(Model):
         loss = self.reconstruction(generated, rows)
         terms = {"reconstruction": loss / cells.clamp(min=1), "alpha": self.generator.alpha}
         if self.critic is not None:
-            judged = torch.cat([batch.judged for batch in batches])
-            samples = self.samples(generated, rows, judged)
+            samples = self.samples(generated, rows, self.judged(batches))
             verdict = criticise(self.critic, samples, torch.cat([batch.blend for batch in batches]))
             slots = samples.hidden.sum((1, 2))
             differing = slots.clamp(max=1)
@@ -104,7 +106,9 @@ class Dpgan(Model):
             terms["critic_gap"] = gap / patches.clamp(min=1)
             terms["penalty"] = penalty / patches.clamp(min=1)
             # Eq. 9 sets a critic of slope 1 against a norm. Our sum is steeper, by √slots.
-            weights = slots.sqrt() * (len(judged) / len(slots) / self.config.reconstruction_weight)
+            weights = slots.sqrt() * (
+                len(rows.real) / len(slots) / self.config.reconstruction_weight
+            )
             loss = loss - verdict.fooling @ weights
         update(self._optimizers[0], loss, cells)
         return {name: term.detach() for name, term in terms.items()}
@@ -123,34 +127,39 @@ class Dpgan(Model):
             losses = torch.cat([balanced, losses[..., numbers.stop :]], dim=2)
         return losses.where(rows.hidden, 0).sum()
 
+    def judged(self, batches: Sequence[Batch]) -> Tensor:
+        """Where the critic's patches lie among the joined batches, which are all of one size."""
+        patches = torch.arange(len(batches) * len(batches[0].rows.real), device=self.device)
+        return patches.view(len(batches), -1)[:, : len(batches[0].blend)].flatten()
+
     def samples(self, generated: Generated, rows: Rows, judged: Tensor) -> Samples:
         """Both samples have the generator's values in the real gaps, where no truth is known."""
         tensors = generated.outputs, generated.own, generated.hidden, rows.adjacency, rows.real
-        patches = judged.nonzero()[:, 0]
-        outputs, own, hidden, *graphs = (tensor.index_select(0, patches) for tensor in tensors)
+        outputs, own, hidden, *graphs = (tensor.index_select(0, judged) for tensor in tensors)
         estimates = scaled(self.codec, self.codec.estimates(outputs))
         values, known = own.unbind(2)
         real = torch.lerp(estimates.detach(), values, known)
         return Samples(real, (estimates - values) * hidden, hidden, Level(*graphs))
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
         """Workers divide the wanted nodes in the order of the tiles. Each is filled as a core."""
-        source = self.source(data)
-        tiling, wanted = source.tiling, np.full(data.nodes, nodes is None)
-        if nodes is not None:
-            wanted[nodes] = True
-        ordered = tiling.order[wanted[tiling.order]]
-        place = np.empty(data.nodes, np.int32)
-        place[ordered] = np.arange(len(ordered))
-        share, mine = data.team.share(len(ordered)), np.zeros(data.nodes, bool)
+        source, wanted = self.source(data), Wanted(nodes, data.nodes, data.team)
+        tiling, mine = source.tiling, np.zeros(data.nodes, bool)
+        ordered = tiling.order[wanted.by_any[tiling.order]]
+        share = data.team.share(len(ordered))
         mine[ordered[share.start : share.stop]] = True
-
-        estimates = scratch_array((len(ordered), self.codec.width), np.float32)
+        made, place = np.flatnonzero(mine), np.cumsum(mine, dtype=np.int32) - 1
+        estimates = scratch_array((len(made), self.codec.width), np.float32)
         batch_rows = min(PREDICTION_ROWS, block_rows(self.codec.width))
-        for patches in tiling.batches(tiling.holding(mine), batch_rows):
+        batches = tiling.batches(tiling.holding(mine), batch_rows)
+
+        def estimate(index: int, _: int) -> None:
+            patches = tiling.cut(batches[index])
             chosen = patches.in_core & mine[patches.nodes]
             outputs = self.generate(source.rows(patches).to(self.device)).outputs
             found = self.codec.estimates(outputs[torch.from_numpy(chosen).to(self.device)])
             estimates[place[patches.nodes[chosen]]] = found.cpu().numpy()
-        data.team.complete(estimates)
-        return lambda asked: estimates[place[asked]]
+
+        side_by_side(estimate, len(batches), 1)
+        delivered = wanted.deliver(made, estimates)
+        return lambda asked: delivered[wanted.place[asked]]

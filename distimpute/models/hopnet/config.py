@@ -58,6 +58,9 @@ class HopnetConfig(Settings):
     batch_rows: int | None = Field(None, ge=1)
     """Rows in each batch of a step."""
 
+    training_rows: int | None = Field(None, ge=1)
+    """The most observed rows to train on, drawn at random: a million, or a quarter if wide."""
+
     refit: bool | None = None
     """Train a second network with the hold-out visible, and average the two. On for small data."""
 
@@ -82,6 +85,7 @@ class Shape:
     learning_rate: float
     weight_decay: float
     batch_rows: int
+    training_rows: int
     refit: bool
     steps: int
     leniency: float
@@ -128,6 +132,7 @@ def _for_wide(context: Context) -> dict[str, Any]:
         "learning_rate": 3e-3,
         "weight_decay": 0.5 if plenty else 1.0,
         "batch_rows": 64 if plenty else 32,
+        "training_rows": 250_000,
         "steps": int(min(200 + 25 * sightings**0.5, 2000)),
         "leniency": 0.0,
         "refit": statistics.counts.max() <= 50_000,
@@ -150,6 +155,7 @@ def _for_table(context: Context) -> dict[str, Any]:
         "learning_rate": 3e-3 - 1e-3 * scarcity,
         "weight_decay": 0.05 + 1.5 * scarcity**2,
         "batch_rows": 128,
+        "training_rows": 1_000_000,
         "steps": min(100 + rows // 8, 2000),
         "leniency": 0.015 * scarcity,  # A small hold-out's noise would stop it too soon.
         "refit": rows <= 15_000,

@@ -8,15 +8,14 @@ import torch
 from torch import Tensor
 
 from distimpute.graph.dataset import Dataset
-from distimpute.kernels import in_parallel
 from distimpute.models.adam import Adam
 from distimpute.models.contract import Context, Draw, Model, Plan, Predictor, Update
 from distimpute.models.hopnet.config import HopnetConfig, shape_for
 from distimpute.models.hopnet.gaussian import MOST_NUMBERS, Conditional, LinearGaussian
 from distimpute.models.hopnet.network import Network
-from distimpute.models.hopnet.rows import Rows, gather, gather_hops, linear_features
+from distimpute.models.hopnet.rows import Rows, gather, linear_features
 from distimpute.models.hopnet.summaries import STRUCTURE_FEATURES, Summaries
-from distimpute.team import torch_threads
+from distimpute.team import side_by_side
 
 FITTED_ROWS = 20_000
 PREDICTED_ROWS, PREDICTED_SLOTS = 1024, 1 << 17
@@ -56,25 +55,25 @@ class Hopnet(Model):
         self._summaries: Summaries | None = None
         self._refitting = False
 
-    def summaries(self, data: Dataset) -> Summaries:
-        if self._summaries is None or self._summaries.data is not data:
-            self._summaries = None  # The old ones go before the new ones are made.
-            self._summaries = Summaries(data, self.shape)
+    def _summarise(self, data: Dataset) -> Summaries:
+        """Choose the rows to train on, and keep their summaries and the hold-out's."""
+        self._trained = _sample(np.flatnonzero(data.observed), self.shape.training_rows)
+        self._summaries = None  # The old ones go before the new ones are made.
+        self._summaries = Summaries(data, self.shape, np.union1d(self._trained, data.held_out))
         return self._summaries
 
     def _conditional(self) -> Conditional | None:
         return None if self.linear is None else self.linear.conditional()
 
     def prepare(self, data: Dataset) -> Plan:
-        summaries, shape = self.summaries(data), self.shape
-        self._observed = observed = np.flatnonzero(data.observed)
-        count = min(len(observed), FITTED_ROWS)
-        nodes = np.sort(np.random.default_rng(0).choice(observed, count, replace=False))
+        summaries, shape = self._summarise(data), self.shape
+        nodes = _sample(self._trained, FITTED_ROWS)
+        hops, structure = summaries.of(nodes)
         for network in filter(None, [self.first, self.second]):
-            network.measure_structure(torch.from_numpy(summaries.structure[nodes]))
+            network.measure_structure(torch.from_numpy(structure))
         if self.linear is not None:
-            features = linear_features(summaries, nodes, gather_hops(summaries, nodes))
-            self.linear.fit(features, summaries.cells[nodes][:, self.codec.numbers])
+            features = linear_features(self.codec, hops, structure)
+            self.linear.fit(features, data.cells(nodes)[:, self.codec.numbers])
         self._training_conditional = self._conditional()
         return Plan(
             shape.steps,
@@ -88,8 +87,8 @@ class Hopnet(Model):
         )
 
     def prepare_refit(self, data: Dataset) -> None:
-        self.summaries(data)
-        self._observed, self._refitting = np.flatnonzero(data.observed), True
+        self._summarise(data)
+        self._refitting = True
         self.refitted.fill_(True)
 
     @property
@@ -102,9 +101,10 @@ class Hopnet(Model):
         return [self._optimizer]
 
     def batch(self, data: Dataset, draw: Draw) -> Batch:
-        rng, shape, summaries = draw.rng, self.shape, self.summaries(data)
-        nodes = self._observed[rng.integers(len(self._observed), size=shape.batch_rows)]
-        cells = summaries.cells[nodes]
+        rng, shape, summaries = draw.rng, self.shape, self._summaries
+        assert summaries is not None
+        nodes = self._trained[rng.integers(len(self._trained), size=draw.size(shape.batch_rows))]
+        cells = data.cells(nodes)
         hidden = data.gaps.draw(rng, cells)
         inputs, offsets = np.where(hidden, np.nan, cells), rng.random(len(nodes))
         rows = gather(summaries, self._training_conditional, nodes, inputs, offsets)
@@ -121,23 +121,30 @@ class Hopnet(Model):
         update(self._optimizer, loss, count)
         return {"loss": loss.detach() / count.clamp(min=1)}
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
-        summaries, conditional = self.summaries(data), self._conditional()
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
+        kept, conditional = self._summaries, self._conditional()
+        if kept is not None and kept.data is data and kept.wanted.includes(nodes):
+            summaries = kept
+        else:
+            summaries = Summaries(data, self.shape, nodes)
         networks = [self.first, self.second] if self.second and self.refitted else [self.first]
         block = max(min(PREDICTED_ROWS, PREDICTED_SLOTS // self.codec.width), 16)
 
-        @torch.no_grad()  # Also on the pool's threads.
         def estimates(nodes: np.ndarray) -> np.ndarray:
             offsets = np.full(len(nodes), 0.5)
-            rows = gather(summaries, conditional, nodes, summaries.cells[nodes], offsets)
+            rows = gather(summaries, conditional, nodes, data.cells(nodes), offsets)
             rows = Rows(*(part.to(self.device) for part in rows))
             with self.autocast():
                 outputs = [network(rows) for network in networks]
             return self.codec.estimates(torch.stack(outputs)).mean(0).cpu().numpy()
 
         def predict(nodes: np.ndarray) -> np.ndarray:
-            with torch_threads(1):  # Blocks are small, so they run side by side instead.
-                parts = in_parallel(lambda a, b: estimates(nodes[a:b]), len(nodes), block)
-            return np.vstack(parts)
+            return np.vstack(side_by_side(lambda a, b: estimates(nodes[a:b]), len(nodes), block))
 
         return predict
+
+
+def _sample(nodes: np.ndarray, most: int) -> np.ndarray:
+    if len(nodes) <= most:
+        return nodes
+    return np.sort(np.random.default_rng(0).choice(nodes, most, replace=False))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from distimpute.codec import Codec
 from distimpute.kernels import kernel
 from distimpute.models.hopnet.gaussian import Conditional
 from distimpute.models.hopnet.summaries import Summaries
@@ -39,16 +40,11 @@ class Rows(NamedTuple):
         return parts[0] if len(parts) == 1 else Rows(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def linear_features(summaries: Summaries, nodes: np.ndarray, hops: Tensor) -> np.ndarray:
+def linear_features(codec: Codec, hops: Tensor, structure: np.ndarray) -> np.ndarray:
     """The numbers' summaries, each faded by its doubt, and the node's structure."""
-    codec = summaries.data.codec
     weights = (hops[..., codec.width :][..., codec.numbers].float() - 1).exp()
     means = hops[..., codec.numbers] * (1 - 0.1 / weights)
-    return np.hstack([means.flatten(1).numpy(), summaries.structure[nodes]])
-
-
-def gather_hops(summaries: Summaries, nodes: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.stack([hop[nodes] for hop in summaries.hops], axis=1))
+    return np.hstack([means.flatten(1).numpy(), structure])
 
 
 def gather(
@@ -63,15 +59,16 @@ def gather(
     Args:
         offsets: in [0, 1), to choose among the neighbours of a node that has too many.
     """
-    data, hops = summaries.data, gather_hops(summaries, nodes)
+    data, (hops, structure) = summaries.data, summaries.of(nodes)
     linear = np.zeros((len(nodes), 3, 0), np.float32)
     if conditional is not None:
-        linear = conditional(linear_features(summaries, nodes, hops), cells[:, data.codec.numbers])
+        features = linear_features(data.codec, hops, structure)
+        linear = conditional(features, cells[:, data.codec.numbers])
     read = np.minimum(data.degrees[nodes], summaries.shape.neighbours).astype(np.int64)
     chosen, edges = np.empty(read.sum(), np.int64), np.empty((read.sum(), EDGE_FEATURES), "f4")
     if len(chosen):
         _choose(data.csr, data.strengths, nodes.astype(np.int64), read, offsets, chosen, edges)
-    arrays = summaries.structure[nodes], linear, read, summaries.cells[chosen], edges
+    arrays = structure, linear, read, summaries.all_cells[chosen], edges
     return Rows(torch.from_numpy(cells), hops, *map(torch.from_numpy, arrays))
 
 

@@ -34,12 +34,15 @@ class Adjacency:
         symmetric = config.normalization == "symmetric"
         self._left = inside / (strengths + self._loop) ** (0.5 if symmetric else 1)
         self._right = self._left if symmetric else inside
-        self._row_sums = self.times(inside[:, None])[:, 0] if symmetric else inside
+        self._own = self._loop * self._left * self._right
+        self._row_sums = inside
+        if symmetric:
+            factors = self._left, self._right, self._own
+            self._row_sums = data.propagate(inside[:, None], *factors)[:, 0]
 
-    def times(self, x: np.ndarray) -> np.ndarray:
-        """The product with a matrix that has a row for every node of the graph."""
-        left, right = self._left, self._right
-        return self._data.propagate(x, left, right, own=self._loop * left * right)
+    def times(self, x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The product with a matrix, of which each worker has the rows of its share."""
+        return self._data.share.propagate(x, self._left, self._right, self._own, out=out)
 
     def on(self, nodes: np.ndarray, edges: csr_array) -> csr_array:
         """The matrix on some members and the edges between them, with the full rows' sums."""

@@ -97,15 +97,16 @@ class Batches:
             piece, device = self._piece(whole_graph(data.csr)), data.team.device
             self._whole = tree_map_only(Tensor, lambda tensor: tensor.to(device), piece)
             if not config.hide:
-                batch = self.draw(np.random.default_rng(0))
+                batch = self.draw(np.random.default_rng(0), config.seeds)
                 self._fixed = tree_map_only(Tensor, lambda tensor: tensor.to(device), batch)
 
-    def draw(self, rng: np.random.Generator) -> Batch:
+    def draw(self, rng: np.random.Generator, count: int) -> Batch:
+        """A batch of `count` seeds, unless every batch is the whole graph."""
         data, config, seed = self._data, self._config, int(rng.integers(1 << 62))
         if self._fixed is not None:
             return self._fixed._replace(seed=seed)
         if (piece := self._whole) is None:
-            seeds = draw_seeds(rng, data.nodes, config.seeds, config.block)
+            seeds = draw_seeds(rng, data.nodes, count, config.block)
             piece = self._piece(sample(data.csr, seeds, config.fan_out, rng))
         nodes, seeds, _ = piece.subgraph
         kept = rng.random(len(piece.observed)) >= config.hide

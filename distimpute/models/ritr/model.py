@@ -65,6 +65,7 @@ class Ritr(Model):
             average=config.average,
             decay=True,
             slots=1 if self.whole else None,
+            threads=None if self.whole else 1 + self.codec.width // 512,
         )
 
     def optimizers(self) -> list[Adam]:
@@ -73,7 +74,7 @@ class Ritr(Model):
         return [self._optimizer]
 
     def batch(self, data: Dataset, draw: Draw) -> Batch:
-        return self._batches.draw(draw.rng)
+        return self._batches.draw(draw.rng, draw.size(self.config.seeds))
 
     def step(self, step: int, batches: Sequence[Batch], update: Update) -> dict[str, Tensor]:
         config = self.config
@@ -113,11 +114,12 @@ class Ritr(Model):
             )
         return terms
 
-    def predictor(self, data: Dataset, nodes: np.ndarray | None) -> Predictor:
-        return Layerwise(self.network, self.table, data, self.dtype).predictor()
+    def predictor(self, data: Dataset, nodes: np.ndarray) -> Predictor:
+        return Layerwise(self.network, self.table, data, self.dtype).predictor(nodes)
 
     def embeddings(self, data: Dataset) -> np.ndarray:
-        return Layerwise(self.network, self.table, data, self.dtype).embeddings()
+        layers = Layerwise(self.network, self.table, data, self.dtype)
+        return data.share.gathered(layers.embeddings())
 
 
 class Itr(Ritr):

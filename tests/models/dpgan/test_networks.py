@@ -125,7 +125,8 @@ def test_cells_hidden_in_training_reach_no_output(collection):
 
 def test_real_and_generated_samples_differ_only_in_hidden_cells(collection):
     model = shaken(collection.data)
-    rows, judged, *_ = model.batch(collection.data, Draw(np.random.default_rng(0), 1, 0, 2))
+    batch = model.batch(collection.data, Draw(np.random.default_rng(0), 1, 0, 2))
+    rows, judged = batch.rows, model.judged([batch])
     samples = model.samples(model.generate(rows), rows, judged)
     assert torch.equal(samples.errors != 0, model.codec.by_slot(rows.hidden[judged]))
     assert not (rows.hidden & rows.cells.isnan()).any()

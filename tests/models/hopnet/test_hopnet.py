@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from distimpute import encoding
 from distimpute.graph.dataset import Dataset
 from distimpute.models.contract import Context
 from distimpute.models.hopnet.config import HopnetConfig, shape_for
@@ -16,7 +17,9 @@ from tests.graphs import communities, config, dataset, filled, make_store
 def summaries_of(data, **settings):
     context = Context(data.codec, data.nodes, data.edges, None, None)
     shape = shape_for(HopnetConfig(**settings), context)
-    return Summaries(data, replace(shape, collection=True))
+    return Summaries(data, replace(shape, collection=True), np.arange(data.nodes)).hops.swapaxes(
+        0, 1
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -34,7 +37,7 @@ def test_a_nodes_own_values_change_none_of_its_summaries(tmp_path, seed):
     after = Dataset(changed, before.codec, before.team)  # The statistics stay frozen.
 
     node = store.node_of_row[row]
-    pairs = list(zip(summaries_of(before).hops, summaries_of(after).hops, strict=True))
+    pairs = list(zip(summaries_of(before), summaries_of(after), strict=True))
     assert len(pairs) == 4
     for old, new in pairs:
         np.testing.assert_allclose(new[node], old[node], rtol=1e-3, atol=1e-5)
@@ -53,12 +56,25 @@ def test_summaries_equal_their_dense_formulas(tmp_path):
     folds = np.random.default_rng(0).integers(4, size=60, dtype=np.int16)
     far = np.where(data.observed[:, None], far * (folds[:, None] != folds) * 4 / 3, far)
     cells = data.cells(np.arange(60))
-    hops = summaries_of(data, hops=5, hop_decay=0.5, folds=4).hops
+    hops = summaries_of(data, hops=5, hop_decay=0.5, folds=4)
     for found, operator in zip(hops, [one, two, far, (1 - np.eye(60)) / 60], strict=True):
         expected = (
             operator @ np.nan_to_num(cells) / (operator @ ~np.isnan(cells) + NUMBER_SHRINKAGE)
         )
         np.testing.assert_allclose(found[:, :3], expected, atol=2e-3)
+
+
+def test_summaries_of_some_nodes_in_bands_equal_those_of_all_at_once(tmp_path, monkeypatch):
+    data = dataset(make_store(tmp_path, *communities(nodes=80)[:2]))
+    shape = shape_for(HopnetConfig(), Context(data.codec, data.nodes, data.edges, 80, None))
+    nodes, whole = np.arange(0, 80, 7), Summaries(data, shape, np.arange(80))
+    monkeypatch.setattr(encoding, "BAND_CELLS", 1)
+    monkeypatch.setattr(encoding, "NARROWEST_BAND", 2)
+    assert len(data.codec.encoding.bands(80)) == 3
+    for found, expected in zip(
+        Summaries(data, shape, nodes).of(nodes), whole.of(nodes), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_the_conditional_is_the_textbook_one():

@@ -56,7 +56,7 @@ def both(data, settings):
     adjacency = torch.tensor(whole_graph(data.csr).adjacency.toarray())
     cells = torch.tensor(data.cells(np.arange(NODES)))
     dense = DenseRitr(ours.config, data.codec, adjacency, cells)
-    dense.load_state_dict(ours.network.state_dict() | {"table": torch.tensor(ours.table.rows)})
+    dense.load_state_dict(ours.network.state_dict() | {"table": ours.table.rows})
     return ours, dense
 
 
@@ -96,7 +96,7 @@ def test_layer_by_layer_equals_the_full_forward_pass(data, settings, monkeypatch
     ours, dense = both(data, settings)
     expected, nodes = dense(step=0), np.random.default_rng(0).permutation(NODES)
     estimates = data.codec.estimates(expected["outputs"])[nodes]
-    assert_close(torch.tensor(ours.predictor(data, None)(nodes)), estimates)
+    assert_close(torch.tensor(ours.predictor(data, np.arange(data.nodes))(nodes)), estimates)
     assert_close(torch.tensor(ours.embeddings(data)), expected["embeddings"])
 
 
