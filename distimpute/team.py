@@ -1,8 +1,11 @@
 """The workers of one job, and the few things that they do together."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -36,6 +39,8 @@ class Team:
     @staticmethod
     def joined(device: torch.device) -> "Team":
         """The members of the default `torch.distributed` group."""
+        if sys.platform == "linux":
+            _stop_gloo_from_interrupting()
         return Team(dist.get_rank(), dist.get_world_size(), device)
 
     @property
@@ -101,6 +106,15 @@ class Team:
                 dist.broadcast(travelling, rank)
                 message.copy_(travelling)
         return array
+
+
+def _stop_gloo_from_interrupting() -> None:
+    """gloo's socket thread spins while a sender holds its lock. If it has pushed that sender off
+    their only core, a whole time slice is lost. A batch thread pushes no other off when it wakes."""
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            if (thread / "comm").read_text().startswith("gloo_tcp_loop"):
+                os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
 
 
 def uploaded(tensor: Tensor, device: torch.device) -> Tensor:

@@ -101,6 +101,15 @@ class Context:
     make_table: Callable[..., NodeTable]
     bfloat16: bool = False
 
+    @property
+    def doublings(self) -> int:
+        """How often to double a batch, up to 4 times from 2¹⁹ nodes.
+
+        A large graph learns as much in fewer and larger steps, and those are more efficient on a
+        GPU and divide better among workers.
+        """
+        return min(max(self.nodes.bit_length() - 16, 0), 4)
+
 
 class Model(nn.Module):
     """A way to fill gaps. One that learns nothing needs only `predictor`.

@@ -16,7 +16,7 @@ LARGEST_SHARE_OF_A_CELL = 0.05
 
 
 def estimate(model: Model, data: Dataset, nodes: np.ndarray) -> np.ndarray:
-    """The model's estimates of a few ascending nodes. Every worker calls this, and gets them all."""
+    """The model's estimates of a few ascending nodes. Every worker calls it, and gets all."""
     estimates = np.empty((len(nodes), data.codec.width), np.float32)
     if len(nodes):
         own = data.team.share(len(nodes))

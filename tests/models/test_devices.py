@@ -35,8 +35,8 @@ def test_a_step_never_waits_for_the_device(tmp_path, monkeypatch, name, settings
 
     kind = model_class(name)
     model = kind(kind.Config(**settings), Context(data.codec, 100, data.edges, None, make_table))
-    model.prepare(data)
-    made = [model.batch(data, Draw(np.random.default_rng(slot), 0, slot, 2)) for slot in (0, 1)]
+    slots = model.prepare(data).slots or 2
+    made = [model.batch(data, Draw(np.random.default_rng(s), 0, s, slots)) for s in range(slots)]
 
     # `meta` has neither autocast nor generators.
     monkeypatch.setattr(Model, "autocast", lambda _: nullcontext())

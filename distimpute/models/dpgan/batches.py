@@ -28,12 +28,15 @@ class Batch(NamedTuple):
 class Batches:
     """Draws patches from the tiles that have any observed cell.
 
+    Args:
+        size: the rows of a batch.
+
     Attributes:
         rows: in all those patches together, padding included.
     """
 
-    def __init__(self, source: PatchSource, config: DpganConfig) -> None:
-        self.source, self.config = source, config
+    def __init__(self, source: PatchSource, config: DpganConfig, size: int) -> None:
+        self.source, self.config, self.size = source, config, size
         tiling, data = source.tiling, source.data
         tiles = tiling.holding(data.observed)
         self.groups = tiling.by_size(tiles)
@@ -47,7 +50,7 @@ class Batches:
         """The size depends on the step alone, so slots can be joined and workers keep pace."""
         tiling, rng = self.source.tiling, draw.rng
         group = self.groups[np.searchsorted(self.shares, draw.step * GOLDEN_RATIO % 1)]
-        count = max(1, round(draw.size(self.config.batch_nodes) / tiling.sizes[group[0]]))
+        count = max(1, round(draw.size(self.size) / tiling.sizes[group[0]]))
         patches = tiling.cut(rng.choice(group, count, replace=count > len(group)), rng)
         rows = self.source.rows(patches)
         rows = rows._replace(hidden=torch.from_numpy(self._hide(rng, rows.cells.numpy())))

@@ -51,5 +51,5 @@ class DpganConfig(Settings):
     """The most nodes in a patch. Larger graphs are cut into cores with halos."""
     core_share: float = Field(0.5, gt=0, le=1)
     """The share of such a patch that is its core."""
-    batch_nodes: int = Field(256, ge=1)
-    """Rows, padding included, in each slot of a step's batch."""
+    batch_nodes: int | None = Field(None, ge=1)
+    """Rows, padding included, in each slot of a step's batch: 256, up to 4,096 in a large graph."""

@@ -23,7 +23,7 @@ from distimpute.models.dpgan.inputs import PatchSource, Rows, centred, generator
 from distimpute.models.dpgan.layers import Level
 from distimpute.team import side_by_side
 
-PREDICTION_ROWS = 2048
+BATCH_NODES, PREDICTION_ROWS = 256, 2048
 PASSES, PASSES_OVER_WORDS = 128, 40
 FEWEST_ROWS, MOST_ROWS = 100_000, 2_560_000  # Trained on by default, counting every repeat.
 FEWEST_CHECKS, MOST_CHECKS = 3, 12  # A check may cost a pass over the graph.
@@ -60,10 +60,11 @@ class Dpgan(Model):
     def prepare(self, data: Dataset) -> Plan:
         total = data.strengths.sum(dtype=np.float64)
         self.edge_unit.fill_(total / data.degrees.sum(dtype=np.int64) if total else 1)
-        self._batches = Batches(self.source(data), self.config)
+        size = self.config.batch_nodes or BATCH_NODES << self.context.doublings
+        self._batches = Batches(self.source(data), self.config, size)
         passes = PASSES_OVER_WORDS if self.codec.ranked else PASSES
         rows = min(max(passes * self._batches.rows, FEWEST_ROWS), MOST_ROWS)
-        steps = math.ceil(rows / (2 * self.config.batch_nodes))
+        steps = math.ceil(rows / (2 * size))
         checks = min(max(rows // self._batches.rows, FEWEST_CHECKS), MOST_CHECKS)
         return Plan(steps, math.ceil(steps / checks), patience=5, average=0.98, decay=True)
 

@@ -56,7 +56,7 @@ class HopnetConfig(Settings):
     """AdamW's."""
 
     batch_rows: int | None = Field(None, ge=1)
-    """Rows in each batch of a step."""
+    """Rows in each batch of a step. For a table, from 128 up to 2,048 in a large graph."""
 
     training_rows: int | None = Field(None, ge=1)
     """The most observed rows to train on, drawn at random: a million, or a quarter if wide."""
@@ -140,9 +140,10 @@ def _for_wide(context: Context) -> dict[str, Any]:
 
 
 def _for_table(context: Context) -> dict[str, Any]:
-    """The fewer the rows, the more the network is held back."""
+    """The fewer the rows, the more the network is held back; the more, the larger its steps."""
     rows = max(int(context.codec.encoding.statistics.counts.max()), 1)
     scarcity = min(max(math.log10(20_000 / rows), 0), 1)
+    doublings = context.doublings if rows >= 20_000 else 0
     reads = 2 * context.edges * max(context.codec.width, 64)
     few_edges = context.edges <= 8 * context.nodes and reads <= NEIGHBOUR_ROWS_BUDGET
     return {
@@ -152,11 +153,11 @@ def _for_table(context: Context) -> dict[str, Any]:
         "cell_width": 0,
         "neighbours": 16 if few_edges else 0,
         "first_read": 0,
-        "learning_rate": 3e-3 - 1e-3 * scarcity,
+        "learning_rate": (3e-3 - 1e-3 * scarcity) * 1.28**doublings,
         "weight_decay": 0.05 + 1.5 * scarcity**2,
-        "batch_rows": 128,
+        "batch_rows": 128 << doublings,
         "training_rows": 1_000_000,
-        "steps": min(100 + rows // 8, 2000),
+        "steps": round(min(100 + rows // 8, 2000) * 0.6**doublings),
         "leniency": 0.015 * scarcity,  # A small hold-out's noise would stop it too soon.
         "refit": rows <= 15_000,
     }
