@@ -43,6 +43,11 @@ def edge_table(edges: Any, nodes: int, options: TableOptions) -> tuple[Table, Ta
     return table, replace(options, edge_source="source", edge_target="target", edge_weight=weight)
 
 
+def weighted(options: TableOptions) -> TableOptions:
+    """The options for a graph's own edges, whose weights were put in the column `WEIGHT`."""
+    return replace(options, edge_weight=options.edge_weight and WEIGHT)
+
+
 def is_matrix(edges: Any) -> bool:
     """Whether these edges are a sparse matrix, which names nodes by their positions."""
     return hasattr(edges, "tocoo") or (is_a(edges, "torch", "Tensor") and _is_sparse(edges))

@@ -12,7 +12,7 @@ from distimpute.api.arrays import from_array
 from distimpute.api.container import Container, is_a
 from distimpute.api.edges import edge_table
 from distimpute.api.frames import from_polars, from_table
-from distimpute.api.graphs import from_networkx, from_pyg, from_pyg_list
+from distimpute.api.pyg_graphs import from_pyg, from_pyg_list
 from distimpute.errors import UserError
 from distimpute.tables.options import TableOptions
 
@@ -42,6 +42,8 @@ def open_container(nodes: Any, edges: Any, options: TableOptions) -> Container:
     elif is_a(nodes, _PYG, "Data"):
         reader = from_pyg
     elif is_a(nodes, "networkx", "Graph"):
+        from distimpute.api.networkx_graphs import from_networkx
+
         reader = from_networkx
     else:
         raise UserError(

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from decimal import Decimal
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -184,3 +185,19 @@ def test_the_transform_never_reads_behind_its_mask():
 def test_importing_the_package_loads_nothing_heavy():
     code = "import distimpute, sys; sys.exit(bool({'torch', 'ray', 'numpy'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+def test_a_networkx_result_is_a_copy_that_networkx_can_change(kind):
+    graph = kind([("a", "b", {"w": 1}), ("c", "a", {"w": 2}), ("a", "c", {"w": 3}), ("b", "b")])
+    graph.add_nodes_from([("a", {"x": 1.5}), ("b", {"x": 2.5}), "alone"])
+    before, expected = graph.copy(), graph.copy()
+    expected.add_nodes_from(["c", "alone"], x=2.0)
+    result = impute(graph, model="mean")
+    assert list(result.edges(data=True)) == list(graph.edges(data=True))
+    for each in result, expected:
+        each.edges["a", "b"]["w"] = 9
+        each.remove_edge("c", "a")
+    assert nx.utils.graphs_equal(result, expected)
+    assert not graph.is_directed() or result.pred == expected.pred
+    assert nx.utils.graphs_equal(graph, before)

@@ -1,0 +1,83 @@
+"""NetworkX graphs, which come back as copies with their nodes' attributes filled."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pyarrow as pa
+
+from distimpute.api import objects
+from distimpute.api.container import Container, free_name
+from distimpute.api.edges import WEIGHT, weighted
+from distimpute.tables.options import TableOptions
+
+
+@objects.without_collecting()
+def from_networkx(graph: nx.Graph, options: TableOptions) -> Container:
+    """Each node attribute is a column. A node that lacks it, or has None or NaN, has a gap."""
+    nodes, rows = list(graph), [found for _, found in graph.nodes(data=True)]
+    labels = list(dict.fromkeys(chain.from_iterable(rows)))
+    cells = [[found.get(label) for found in rows] for label in labels]
+    arrays = [objects.to_arrow(column) for column in cells]
+    names = [str(label) for label in labels]
+    key = free_name("node", names)
+    table = pa.table([np.arange(len(nodes)), *arrays], names=[key, *names])
+
+    @objects.without_collecting()
+    def rebuild(filled: pa.Table) -> nx.Graph:
+        result = _copy(graph)
+        attributes = [result.nodes[node] for node in nodes]
+        for label, *column in zip(labels, cells, arrays, filled.columns[1:], strict=True):
+            for place, value in objects.filled_cells(*column).items():
+                attributes[place][label] = value
+        return result
+
+    def present(bounds: pa.Table) -> dict[Any, dict[str, Any]]:
+        rows = bounds.remove_column(0).to_pylist()
+        return {
+            node: {name: value for name, value in row.items() if value is not None}
+            for node, row in zip(nodes, rows, strict=False)
+        }
+
+    edges = _edges(graph, nodes, options.edge_weight)
+    return Container(table, edges, replace(weighted(options), id=key), rebuild, present)
+
+
+def _edges(graph: nx.Graph, nodes: list[Any], weight: str | None) -> pa.Table:
+    """With their ends as positions in `nodes`."""
+    position = {node: place for place, node in enumerate(nodes)}
+    if weight is None:
+        around = [others for _, others in graph.adjacency()]
+        sources = np.repeat([position[node] for node, _ in graph.adjacency()], [*map(len, around)])
+        targets = np.fromiter(map(position.__getitem__, chain.from_iterable(around)), np.int64)
+        return pa.table({"source": sources.astype(np.int64), "target": targets})
+    listed = list(graph.edges(data=weight, default=1))
+    return pa.table(
+        {
+            "source": [position[source] for source, _, _ in listed],
+            "target": [position[target] for _, target, _ in listed],
+            WEIGHT: objects.to_arrow([value for _, _, value in listed]),
+        }
+    )
+
+
+def _copy(graph: nx.Graph) -> nx.Graph:
+    """As `graph.copy()`, which adds edges one by one, and an undirected one from both its ends.
+
+    Multigraphs, subclasses and views may keep their edges otherwise, and are left to that method.
+    """
+    if type(graph) not in (nx.Graph, nx.DiGraph) or nx.is_frozen(graph):
+        return graph.copy()
+    result = type(graph)()
+    result.graph.update(graph.graph)
+    result.add_nodes_from(graph.nodes(data=True))
+    # Both ends of an edge share one dict of its attributes.
+    forward, backward = result._adj, result._pred if graph.is_directed() else result._adj
+    for node, others in graph.adjacency():
+        own = forward[node]
+        for other, attributes in others.items():
+            if other not in own:
+                own[other] = backward[other][node] = attributes.copy()
+    return result
