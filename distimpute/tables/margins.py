@@ -83,11 +83,14 @@ def _word(cells: Cells, row: int) -> str:
 
 
 def _subtotals(cells: Cells) -> list[int]:
-    """Among ids that are words, `total` may as well be one."""
-    if not is_text(decoded(cells[:0]).type) or not _have_digits(cells):
+    """Among ids that are words, `total` or `mean` in lower case may as well be one."""
+    if not is_text(decoded(cells[:0]).type):
         return []
     found = pc.match_substring_regex(decoded(cells), _TOTALS).fill_null(False)
-    return list(pc.indices_nonzero(found).to_pylist())
+    rows: list[int] = pc.indices_nonzero(found).to_pylist()
+    if _have_digits(cells):
+        return rows
+    return [row for row in rows if not (word := _word(cells, row)).islower() or "sub" in word]
 
 
 def _sample(ids: Cells) -> pa.Array:

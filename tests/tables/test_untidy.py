@@ -190,6 +190,8 @@ def test_a_footer_is_written_back_as_it_was(desk):
         ("id,x\n1,5\n2,6\n3,\nSubtotal,11\n4,5\n", "Subtotal"),
         ("id,x\n1,5\n2,6\n3,\n4,5\nAll,16\n", "All"),
         ("id,x\nBP,5\nEni,6\nShell,\nTotal,11\n", "Total"),
+        ("id,x\nUlm,5\nBonn,6\nSubtotal,11\nKiel,\nJena,4\n", "Subtotal"),
+        ("id,x\nUlm,5\nBonn,6\nWest Total,11\nKiel,\nJena,4\n", "West Total"),
         ({"id": ["1", "2", "3", "Total"], "x": [5, 6, None, 11]}, "Total"),
     ],
 )
@@ -198,6 +200,11 @@ def test_a_doubtful_row_is_a_node_only_if_an_edge_names_it(desk, nodes, label):
         desk.ingest(nodes)
     store = desk.ingest(nodes, f"source,target\n{label},{label}\n")
     assert store.nodes == (nodes.count("\n") - 1 if isinstance(nodes, str) else 4)
+
+
+def test_the_words_of_a_vocabulary_are_nodes(desk):
+    store = desk.ingest("id,x\ncat,5\ntotal,6\nmean,11\ndog,\n", "source,target\ncat,dog\n")
+    assert observed(store) == {"x": [5, 6, 11, None]}
 
 
 def test_rulers_and_headers_among_edges_are_not_nodes(desk):
