@@ -92,15 +92,17 @@ class EdgeList:
             return
         names = [*dict.fromkeys(n for n in (*self.ends, self._weight, self.graph) if n is not None)]
         held: list[pa.RecordBatch] = []
+        room = size
         for batch in chain([self.head], self._batches):
             batch = batch.select(names)
             if held and not batch.schema.equals(held[0].schema):
                 yield pa.Table.from_batches(held)
-                held = []
-            while (room := size - sum(map(len, held))) <= len(batch):
+                held, room = [], size
+            while room <= len(batch):
                 yield pa.Table.from_batches([*held, batch[:room]])
-                held, batch = [], batch[room:]
+                held, batch, room = [], batch[room:], size
             held.append(batch)
+            room -= len(batch)
         yield pa.Table.from_batches(held)
 
     def weights(self, block: pa.Table, kept: np.ndarray, first_row: int) -> np.ndarray | None:
