@@ -11,6 +11,7 @@ from distimpute.columns import Column, Kind, Values
 from distimpute.errors import UserError
 from distimpute.kernels import in_parallel
 from distimpute.tables.conform import conform, type_name
+from distimpute.tables.excel import holds_dates
 from distimpute.tables.fields import Field, encode, place, task_size
 from distimpute.tables.guessing import Speller
 from distimpute.tables.ids import as_integers
@@ -115,6 +116,8 @@ def choose_attributes(
             return Verdict(field, reason="id" if name == key else reasons[option])
         if option in reasons or like is not None:
             return judge.passed(name, cells, reasons.get(option, "not in training"))
+        if not option and holds_dates(rows.field(position)):
+            return Verdict(Field(name), reason="dates")
         return judge.infer(name, cells, kinds.get(option))
 
     parts = in_parallel(

@@ -1,4 +1,4 @@
-"""Text files with separators, read and written as strings so that cells stay as typed."""
+"""Text files with separators, read as strings so that cells stay as typed."""
 
 import csv
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pacsv
@@ -205,41 +204,3 @@ def _ragged(
         f"Give every row all its cells, put quotes around cells that hold {layout.separator!r}, "
         "and start notes with '# '. If that is not the separator, pass --separator."
     )
-
-
-def join_rows(columns: Sequence[pa.Array], layout: Layout) -> pa.Buffer:
-    """Columns of strings as lines of UTF-8, with quotes where the layout or a cell needs them."""
-    end, nothing = (pa.scalar(text, pa.large_string()) for text in (layout.line_end, ""))
-    always = set(layout.quoted)
-    cells = [
-        _quoted(column.cast(pa.large_string()), layout, position in always)
-        for position, column in enumerate(columns)
-    ]
-    cells[-1] = pc.binary_join_element_wise(cells[-1], end, nothing, null_handling="replace")
-    separator = pa.scalar(layout.separator + layout.padding, pa.large_string())
-    return _characters(pc.binary_join_element_wise(*cells, separator, null_handling="replace"))
-
-
-def _quoted(cells: pa.Array, layout: Layout, always: bool) -> pa.Array:
-    specials = f'{layout.separator}"\r\n'
-    if always:
-        cells = cells.fill_null("")
-        chosen = pc.invert(pc.is_in(cells, pa.array(layout.bare, cells.type)))
-    elif layout.separator == SPACES:
-        cells = cells.fill_null("")
-        chosen = pc.match_substring_regex(cells, r'[\s"]|^$')
-    elif any(map(_characters(cells).to_pybytes().__contains__, specials.encode())):
-        chosen = pc.match_substring_regex(cells, f"[{re.escape(specials)}]")
-    else:
-        return cells
-    quote, nothing = (pa.scalar(text, pa.large_string()) for text in ('"', ""))
-    escaped = pc.replace_substring(cells, '"', '""')
-    return pc.if_else(chosen, pc.binary_join_element_wise(quote, escaped, quote, nothing), cells)
-
-
-def _characters(cells: pa.LargeStringArray) -> pa.Buffer:
-    _, offsets, data = cells.buffers()
-    if data is None or not len(cells):
-        return pa.py_buffer(b"")
-    first, last = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
-    return data.slice(first, last - first)

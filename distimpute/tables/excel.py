@@ -1,13 +1,9 @@
-"""Excel workbooks."""
+"""Reading a sheet of an Excel workbook."""
 
 import datetime
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from decimal import Decimal
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -19,10 +15,17 @@ from distimpute.tables.header import KnownIds, column_names, find_start
 from distimpute.tables.layout import SAMPLE_LINES
 from distimpute.tables.names import listing, match_column
 from distimpute.tables.options import TableOptions
+from distimpute.tables.spelling import NUMBER_GAPS
 from distimpute.telemetry import Notice, emit
 
-MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT = 2**53
+_DATES = b"distimpute.dates"
+_DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d(\.\d{6})?"
+_MOMENTS: dict[str, Any] = {
+    _DAY: datetime.date,
+    f"{_DAY} {_TIME}": datetime.datetime,
+    _TIME: datetime.time,
+}
 _NO_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 
 
@@ -35,8 +38,29 @@ def read_sheet(file: File, options: TableOptions, known: KnownIds | None) -> pa.
     start = find_start(sample, len(rows[0]), options.header, known)
     header = None if start.header is None else sample[start.header]
     names = column_names(header, len(rows[0]))
-    columns = [_column([row[i] for row in rows[start.data :]]) for i in range(len(names))]
-    return pa.table(columns, names=names)
+    fields, columns = [], []
+    for position, name in enumerate(names):
+        cells = [None if row[position] == "" else row[position] for row in rows[start.data :]]
+        columns.append(_column(cells))
+        is_dated = columns[-1].type == pa.string() and _are_mostly_dates(cells)
+        fields.append(
+            pa.field(name, columns[-1].type, metadata={_DATES: b""} if is_dated else None)
+        )
+    return pa.table(columns, schema=pa.schema(fields))
+
+
+def holds_dates(field: pa.Field) -> bool:
+    """Whether a column of text was a sheet's dates, with a few other cells among them."""
+    return _DATES in (field.metadata or {})
+
+
+def parse_date(text: str) -> Any:
+    """What a cell of such a column was: a date, a time, both, or just this text."""
+    for pattern, kind in _MOMENTS.items():
+        if re.fullmatch(pattern, text):
+            with suppress(ValueError):
+                return kind.fromisoformat(text)
+    return text
 
 
 def _sheet_rows(file: File, wanted: str | None, usual: str) -> list[list[Any]]:
@@ -86,61 +110,20 @@ def _text(cell: Any) -> str:
     return f"{cell:.0f}" if _is_whole(cell) else str(cell)
 
 
+def _are_mostly_dates(cells: list[Any]) -> bool:
+    """Words for a gap have no say, however many they are."""
+    dates = sum(isinstance(cell, datetime.date | datetime.time) for cell in cells)
+    texts = (str(cell).strip().lower() for cell in cells if cell is not None)
+    return dates > 0 and 2 * dates > sum(text not in NUMBER_GAPS for text in texts)
+
+
 def _column(cells: list[Any]) -> pa.Array:
-    cells = [None if cell == "" else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
     if types and types <= {int, float}:
-        whole = all(not isinstance(cell, float) or _is_whole(cell) for cell in cells)
+        whole = all(_is_whole(cell) for cell in cells if isinstance(cell, float))
         return pa.array(cells, pa.float64()).cast(pa.int64() if whole else pa.float64())
     if types == {datetime.date, datetime.datetime}:
-        return pa.array([cell and datetime.datetime(*cell.timetuple()[:6]) for cell in cells])
+        return pa.array([cell and datetime.datetime.fromisoformat(str(cell)) for cell in cells])
     if len(types) == 1:
         return pa.array(cells)
     return pa.array([None if cell is None else _text(cell) for cell in cells], pa.string())
-
-
-class SheetWriter:
-    """Appends rows to a new workbook, and keeps what Excel would alter as text."""
-
-    def __init__(self, sheet: Any) -> None:
-        from openpyxl.cell import WriteOnlyCell
-        from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-        self._sheet, self._new_cell, self._illegal = sheet, WriteOnlyCell, ILLEGAL_CHARACTERS_RE
-
-    def append(self, row: Sequence[Any]) -> None:
-        self._sheet.append([self._cell(value) for value in row])
-
-    def extend(self, columns: Iterable[pa.Array]) -> None:
-        for row in zip(*(cells.to_pylist() for cells in columns), strict=True):
-            self.append(row)
-
-    def _cell(self, value: Any) -> Any:
-        if value is None or isinstance(value, bool) or (type(value) is int and abs(value) < 1e15):
-            return value
-        if type(value) is float and math.isfinite(value) and float(f"{value:.16g}") == value != 0:
-            return value
-        if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-            return value if getattr(value, "tzinfo", None) is None else str(value)
-        text = str(value)
-        if len(text) > MOST_CHARACTERS or self._illegal.search(text):
-            raise UserError(
-                f"Excel cannot hold the cell {text[:40]!r}: it is too long, or has control "
-                "characters.\nWrite .csv or .parquet instead."
-            )
-        cell = self._new_cell(self._sheet, text)
-        # Left alone, openpyxl rounds to 16 digits and takes a leading "=" for a formula.
-        is_number = isinstance(value, float | Decimal) and math.isfinite(value)
-        cell.data_type = "n" if is_number else "s"
-        return cell
-
-
-@contextmanager
-def writing_sheet(path: Path) -> Iterator[SheetWriter]:
-    from openpyxl import Workbook
-
-    book = Workbook(write_only=True)
-    try:
-        yield SheetWriter(book.create_sheet("nodes"))
-    finally:
-        book.save(path)  # Only saving removes its temporary file.

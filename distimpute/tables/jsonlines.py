@@ -1,4 +1,4 @@
-"""JSON Lines, and files that hold one JSON array of objects."""
+"""Reading JSON Lines, and files that hold one JSON array of objects."""
 
 import json
 from collections import defaultdict
@@ -14,9 +14,9 @@ import pyarrow.json
 from distimpute.errors import UserError
 from distimpute.storage import scratch_folder
 from distimpute.tables.files import File
+from distimpute.tables.texts import json_text
 
 BLOCK_CHARACTERS = 1 << 24
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _SIMPLE_TYPES = {pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string()}
 
 
@@ -39,10 +39,6 @@ def open_json(file: File, encoding: str) -> Iterator[tuple[Iterator[pa.Table], s
         schema = pa.schema({name: _common(name, found, mixed) for name, found in types.items()})
         blocks = (_conformed(path, schema) for path in paths)
         yield chain(blocks, [schema.empty_table()]), mixed
-
-
-def json_text(value: Any) -> str:
-    return _ENCODER.encode(value)
 
 
 def _blocks(file: File, encoding: str, mixed: set[str]) -> Iterator[pa.Table]:

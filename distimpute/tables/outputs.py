@@ -1,28 +1,22 @@
 """Writing a table in any format, so that it appears whole or not at all."""
 
-import codecs
 import gzip
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from distimpute.errors import UserError
 from distimpute.storage import Folder, Location, split
-from distimpute.tables.delimited import join_rows
-from distimpute.tables.excel import MOST_COLUMNS, MOST_ROWS, writing_sheet
-from distimpute.tables.fields import decoded, whole_array
 from distimpute.tables.files import COMPRESSIONS, FORMATS, Format, endings, find_files
-from distimpute.tables.ids import as_typed, is_opaque
 from distimpute.tables.inputs import Table
-from distimpute.tables.jsonlines import json_text
-from distimpute.tables.layout import SPACES, Layout
+from distimpute.tables.layout import Layout
+from distimpute.tables.lines import delimited_writer, writing_json
+from distimpute.tables.workbooks import MOST_COLUMNS, MOST_ROWS, writing_sheet
 
 PART_BYTES = 256 << 20
 SUCCESS_FILE = "_SUCCESS"
@@ -80,15 +74,12 @@ class Output:
                 start = pa.ipc.new_stream if self.suffix == ".arrows" else pa.ipc.new_file
                 yield stack.enter_context(start(str(path), schema)).write_table
             elif self.format is Format.EXCEL:
-                sheet = stack.enter_context(writing_sheet(path))
-                sheet.append(schema.names)
-                yield lambda block: sheet.extend(map(_flat, block.columns))
+                yield stack.enter_context(writing_sheet(path, schema.names))
+            elif self.format is Format.TEXT:
+                yield delimited_writer(self._open(path, stack), self.suffix, schema.names, layout)
             else:
-                sink = self._open(path, stack)
-                if self.format is Format.TEXT:
-                    yield self._text_writer(sink, schema, layout)
-                else:
-                    yield from _json_writer(sink, as_array=self.suffix == ".json")
+                with writing_json(self._open(path, stack), self.suffix == ".json") as write:
+                    yield write
 
     def _open(self, path: Path, stack: ExitStack) -> pa.NativeFile:
         if self.compression != ".gz":
@@ -97,27 +88,6 @@ class Output:
         # Arrow's own gzip stream works at level 9, which takes far longer than all the rest.
         file = stack.enter_context(path.open("wb"))
         return stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-
-    def _text_writer(self, sink: pa.NativeFile, schema: pa.Schema, source: Layout | None) -> Write:
-        layout = source or Layout(has_header=False)
-        separator = {".tsv": "\t", ".tab": "\t"}.get(self.suffix, layout.separator)
-        if self.suffix == ".csv" and separator in ("\t", SPACES):
-            separator = ","
-        head = layout.head
-        if source is None or separator != source.separator:
-            layout, head = replace(layout, separator=separator, padding=""), ""
-            if source is None or source.has_header:
-                names = [pa.array([name]) for name in schema.names]
-                head = join_rows(names, layout).to_pybytes().decode()
-        encoder = codecs.getincrementalencoder(layout.encoding)()
-        sink.write(encoder.encode(head))
-
-        def write(block: pa.Table) -> None:
-            lines = join_rows([whole_array(_flat(cells)) for cells in block.columns], layout)
-            plain = layout.encoding == "utf-8"
-            sink.write(lines if plain else encoder.encode(lines.to_pybytes().decode()))
-
-        return write
 
 
 def check_output(output: Location, inputs: Sequence[Table]) -> None:
@@ -189,32 +159,3 @@ def _writing_parts(folder: Folder, schema: pa.Schema) -> Iterator[Write]:
         if fnmatchcase(name, "part-*.parquet"):
             folder.remove(name)
     folder.write_bytes(SUCCESS_FILE, b"")
-
-
-def _json_writer(sink: pa.NativeFile, as_array: bool) -> Iterator[Write]:
-    before = "[\n" if as_array else ""
-
-    def write(block: pa.Table) -> None:
-        nonlocal before
-        block = pa.table([*map(_nan_as_null, block.columns)], names=block.column_names)
-        for batch in block.to_batches(max(100_000 // block.num_columns, 1)):
-            for row in batch.to_pylist():
-                sink.write((before + json_text(row)).encode())
-                before = ",\n" if as_array else "\n"
-
-    yield write
-    sink.write(b"\n]\n" if as_array else b"\n")
-
-
-def _nan_as_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_floating(cells.type):
-        return cells
-    return pc.if_else(cells.is_null(nan_is_null=True), None, decoded(cells))
-
-
-def _flat(cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """A column that fits in cells: lists and other nested values become JSON."""
-    if not pa.types.is_nested(cells.type):
-        return as_typed(cells) if is_opaque(cells.type) else decoded(cells)
-    texts = [None if value is None else json_text(value) for value in cells.to_pylist()]
-    return pa.array(texts, pa.large_string())

@@ -1,12 +1,15 @@
 """What is particular to a format, and tables in parts."""
 
+import datetime
 import json
+from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
+from python_calamine import CalamineWorkbook
 
 from distimpute import tables
 from distimpute.errors import UserError
@@ -135,3 +138,86 @@ def test_row_groups_with_their_own_dictionaries_make_one_arrow_file(desk, monkey
         )
     result = desk.table(desk.ingest(desk.folder / "parts", ignore=["d"]))
     assert (result["c"].to_pylist(), result["d"].to_pylist()) == ([*"aabc"], ["a", None, "b", "c"])
+
+
+def dated_workbook(desk, days):
+    book = openpyxl.Workbook()
+    for row in ["id", "x", "day"], *([i, i / 2, day] for i, day in enumerate(days)):
+        book.active.append(row)
+    book.save(path := desk.folder / "nodes.xlsx")
+    return path
+
+
+DAY, MOMENT = datetime.datetime(2024, 5, 1), datetime.datetime(2024, 5, 2, 3, 4, 5, 250_000)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [DAY, None, DAY, DAY],
+        [DAY, None, MOMENT, DAY],
+        [DAY, "unknown", DAY, None, MOMENT],
+        ["n/a", DAY, "n/a", None, "n/a"],
+        [datetime.time(8, 30), None, datetime.time(9), "-"],
+    ],
+)
+def test_excel_dates_stay_dates_and_are_not_filled(desk, days):
+    store = desk.ingest(dated_workbook(desk, days))
+    assert tables.describe(store)["passed_through"] == {"day": "dates"}
+    sheet = openpyxl.load_workbook(desk.write(store, "filled.xlsx")).active
+    assert [cell.value for cell in sheet["C"][1:]] == days
+
+
+def test_a_date_among_categories_is_one_of_them(desk):
+    store = desk.ingest(dated_workbook(desk, ["SEPT7", DAY, "TP53", None, "TP53"]))
+    assert observed(store)["day"] == ["SEPT7", "2024-05-01", "TP53", None, "TP53"]
+
+
+def test_excel_output_keeps_what_xml_or_excel_would_alter(desk, monkeypatch):
+    monkeypatch.setattr("distimpute.tables.texts.SLICE_CELLS", 1)
+    monkeypatch.setattr("distimpute.tables.texts.LEAST_SLICE_ROWS", 2)
+    columns = {
+        "<&>": [" <a> & b ", "c\r\nd", "_x0041_"],
+        "ratio": [float("inf"), float("nan"), 1e-300],
+        "born": [datetime.date(1815, 12, 10), None, DAY.date()],
+        "zoned": [DAY.replace(tzinfo=datetime.UTC), None, None],
+        "nanos": pa.array([MOMENT, None, None], pa.timestamp("ns")),
+        "wait": [datetime.timedelta(hours=30), None, None],
+        "price": [Decimal("1.25"), None, None],
+    }
+    store = desk.ingest({"id": [1, 2, 3], "x": [True, False, None], **columns}, ignore=[*columns])
+    book = CalamineWorkbook.from_path(desk.write(store, "filled.xlsx"))
+    header, *rows = book.get_sheet_by_name("nodes", load_merged_cells=False).to_python()
+    assert dict(zip(header, map(list, zip(*rows, strict=True)), strict=True)) == {
+        "id": [1, 2, 3],
+        "x": [True, False, True],
+        "<&>": columns["<&>"],
+        "ratio": ["inf", "", 1e-300],
+        "born": ["1815-12-10", "", DAY.date()],
+        "zoned": ["2024-05-01 00:00:00+00:00", "", ""],
+        "nanos": [MOMENT, "", ""],
+        "wait": [datetime.timedelta(hours=30), "", ""],
+        "price": [1.25, "", ""],
+    }
+
+
+@pytest.mark.parametrize("cell", ["a\x07", "a" * 32_768], ids=["control", "long"])
+def test_a_cell_that_excel_cannot_hold_is_refused(desk, cell):
+    store = desk.ingest({"id": [1, 2], "x": [1.5, None], "c": [cell, "b"]}, ignore=["c"])
+    with pytest.raises(UserError, match="Excel cannot hold the cell 'a"):
+        desk.write(store, "filled.xlsx")
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "json"])
+def test_json_output_is_what_python_would_write(desk, monkeypatch, suffix):
+    monkeypatch.setattr("distimpute.tables.writing.block_rows", lambda _: 2)
+    rows = [
+        {"id": 1, "x": 3.0, 'a"b': "K\u00f6ln\n", "r": -float("inf"), "ok": True, "v": {"k": [1]}},
+        {"id": 2, "x": -0.0, 'a"b': None, "r": None, "ok": None, "v": None},
+        {"id": 3, "x": 1e22, 'a"b': "inf", "r": 0.1, "ok": False, "v": {"k": []}},
+    ]
+    nodes = pa.Table.from_pylist([rows[0], rows[1] | {"r": float("nan")}, rows[2]])
+    store = desk.ingest(nodes, ignore=['a"b', "r", "ok"])
+    lines = [json.dumps(row, ensure_ascii=False) for row in rows]
+    expected = "\n".join(lines) if suffix == "jsonl" else "[\n" + ",\n".join(lines) + "\n]"
+    assert desk.write(store, f"filled.{suffix}").read_text() == expected + "\n"
