@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from distimpute.api.container import Container, is_a, tensor_values
 from distimpute.api.edges import edge_table
 from distimpute.errors import UserError
-from distimpute.tables.fields import as_floats, is_number, transposed
+from distimpute.tables.cells import as_floats, is_number
+from distimpute.tables.fields import transposed
 from distimpute.tables.inputs import Table
 from distimpute.tables.names import usual_ends
 from distimpute.tables.options import TableOptions

@@ -11,7 +11,7 @@ import pyarrow as pa
 from distimpute.api import objects
 from distimpute.api.container import Container
 from distimpute.api.frames import from_table
-from distimpute.tables.fields import decoded, whole_array
+from distimpute.tables.cells import decoded, whole_array
 from distimpute.tables.options import TableOptions
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from distimpute.columns import Column, Kind, Values
 from distimpute.errors import UserError
 from distimpute.kernels import in_parallel
+from distimpute.tables.cells import Cells
 from distimpute.tables.conform import conform, type_name
 from distimpute.tables.excel import holds_dates
 from distimpute.tables.fields import Field, encode, place, task_size
@@ -19,7 +20,7 @@ from distimpute.tables.inputs import block_rows
 from distimpute.tables.kinds import Judge, Verdict
 from distimpute.tables.names import find_column, listing, match_column
 from distimpute.tables.options import TableOptions
-from distimpute.tables.spelling import Cells, Spelling
+from distimpute.tables.spelling import Spelling
 
 
 class Trained(Protocol):

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from distimpute.columns import Column, Kind
 from distimpute.errors import UserError
-from distimpute.tables.fields import Field, decoded, is_blank, is_list, is_number, is_text
+from distimpute.tables.cells import Cells, decoded, is_blank, is_list, is_number, is_text
+from distimpute.tables.fields import Field
 from distimpute.tables.guessing import Speller
 from distimpute.tables.kinds import Judge, Verdict, list_lengths
-from distimpute.tables.spelling import Cells, Spelling
+from distimpute.tables.spelling import Spelling
 
 _SPELLED: dict[str, Any] = {"int64": "integer", "double": "number", "bool": "flag"}
 

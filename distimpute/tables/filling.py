@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.columns import Kind
-from distimpute.tables.fields import Slot, decoded, is_list, whole_array
-from distimpute.tables.spelling import Cells
+from distimpute.tables.cells import Cells, decoded, is_list, whole_array
+from distimpute.tables.fields import Slot
 
 _EXACT = 2**53
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
-from distimpute.tables.spelling import NUMBER_GAPS, WORD_GAPS, Cells, Spelling, without
+from distimpute.tables.cells import Cells
+from distimpute.tables.spelling import NUMBER_GAPS, WORD_GAPS, Spelling, without
 
 _SAMPLE = 1000
 _DASHES = frozenset({"-", "--", "---", "–", "—"})

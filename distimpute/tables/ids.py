@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
-from distimpute.tables.fields import decoded, is_text, whole_array
+from distimpute.tables.cells import Cells, decoded, is_text, whole_array
 from distimpute.tables.names import ROW_NUMBERS
-from distimpute.tables.spelling import Cells
 
 BY_POSITION = f" If the edges name rows by position from 0, pass --id {ROW_NUMBERS}."
 _DENSE = 16

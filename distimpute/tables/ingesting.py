@@ -12,8 +12,9 @@ from distimpute.errors import UserError
 from distimpute.storage import Location, scratch_folder
 from distimpute.store import Source, Store, write_store
 from distimpute.tables.attributes import Trained, choose_attributes, make_judge, named_columns
-from distimpute.tables.edges import EdgeList, NumberedEdges, number_edges
-from distimpute.tables.fields import Field, whole_array
+from distimpute.tables.cells import Cells, whole_array
+from distimpute.tables.edges import EdgeList
+from distimpute.tables.fields import Field
 from distimpute.tables.files import Format
 from distimpute.tables.guessing import decimal_mark
 from distimpute.tables.ids import Ids, as_text
@@ -22,6 +23,7 @@ from distimpute.tables.keys import Key, check_key, id_column
 from distimpute.tables.kinds import EMPTY, Judge
 from distimpute.tables.margins import count_nodes
 from distimpute.tables.names import ROW_NUMBERS, listing, match_column
+from distimpute.tables.numbering import NumberedEdges, number_edges
 from distimpute.tables.options import TableOptions
 from distimpute.tables.rows import (
     ATTACHMENTS,
@@ -31,7 +33,6 @@ from distimpute.tables.rows import (
     save_rows,
     spool,
 )
-from distimpute.tables.spelling import Cells
 from distimpute.telemetry import stage
 
 

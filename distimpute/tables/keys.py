@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
+from distimpute.tables.cells import Cells, decoded, is_number, is_text
 from distimpute.tables.edges import EdgeList, is_gap
-from distimpute.tables.fields import decoded, is_number, is_text
 from distimpute.tables.ids import BY_POSITION, Ids, as_text, scoped
 from distimpute.tables.inputs import Table
 from distimpute.tables.names import ROW_NUMBERS, find_column, listing, unnamed, usual_id
 from distimpute.tables.options import TableOptions
-from distimpute.tables.spelling import Cells
 from distimpute.telemetry import Notice, emit
 
 SAMPLE_EDGES = 100_000

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from distimpute.columns import Column, Kind
 from distimpute.errors import UserError
-from distimpute.tables.fields import Field, decoded, is_blank, is_list, is_number, is_text
+from distimpute.tables.cells import Cells, decoded, is_blank, is_list, is_number, is_text
+from distimpute.tables.fields import Field
 from distimpute.tables.guessing import Speller
 from distimpute.tables.names import listing
-from distimpute.tables.spelling import NUMBER_GAPS, Cells, category_key
+from distimpute.tables.spelling import NUMBER_GAPS, category_key
 from distimpute.telemetry import Notice, emit
 
 MOST_CATEGORIES = 20_000

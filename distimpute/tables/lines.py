@@ -10,7 +10,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distimpute.tables.fields import decoded, is_text, whole_array
+from distimpute.tables.cells import decoded, is_text, whole_array
 from distimpute.tables.layout import SPACES, Layout
 from distimpute.tables.texts import characters, flat, joined, json_text, slices
 

@@ -7,12 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
+from distimpute.tables.cells import Cells, decoded, is_text
 from distimpute.tables.edges import BLOCK_EDGES, EdgeList
-from distimpute.tables.fields import decoded, is_text
 from distimpute.tables.ids import Ids, as_integers, as_typed
 from distimpute.tables.inputs import Table
 from distimpute.tables.options import TableOptions
-from distimpute.tables.spelling import Cells
 from distimpute.telemetry import Notice, emit
 
 MOST_FOOTER_ROWS = 20

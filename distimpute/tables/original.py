@@ -11,7 +11,8 @@ from distimpute.columns import Fill, Kind
 from distimpute.kernels import in_parallel
 from distimpute.store import Store
 from distimpute.tables.attributes import key_field
-from distimpute.tables.fields import Field, decoded, place, task_size, transposed
+from distimpute.tables.cells import decoded
+from distimpute.tables.fields import Field, place, task_size, transposed
 from distimpute.tables.files import Format
 from distimpute.tables.filling import Filler, as_lists
 from distimpute.tables.ids import as_typed

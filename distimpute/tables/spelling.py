@@ -4,34 +4,20 @@ import re
 import string
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from distimpute.tables.cells import Cells
+
 # Both in lower case. Among words, only what nobody would name a category is a gap.
 WORD_GAPS = frozenset({"", "\\n", "null", "n/a", "#n/a", "nan", "<na>", "(null)", "?"})
 NUMBER_GAPS = WORD_GAPS | {
-    *(
-        "na",
-        "n.a.",
-        "(na)",
-        "#na",
-        "none",
-        "nil",
-        "missing",
-        "-nan",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        ".",
-        "..",
-    ),
+    *("na", "n.a.", "(na)", "#na", "none", "nil", "missing", "-nan"),
+    *("-", "--", "---", "–", "—", ".", ".."),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
-Cells: TypeAlias = pa.Array | pa.ChunkedArray
 _TYPES = {"integer": pa.int64(), "number": pa.float64(), "flag": pa.bool_()}
 
 

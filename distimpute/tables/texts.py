@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distimpute.tables.fields import decoded
+from distimpute.tables.cells import Cells, decoded
 from distimpute.tables.ids import as_typed, is_opaque
-from distimpute.tables.spelling import Cells
 
 SLICE_CELLS = 1 << 20
 LEAST_SLICE_ROWS = 2048

@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 
 from distimpute.errors import UserError
 from distimpute.storage import scratch_folder
+from distimpute.tables.cells import whole_array
 from distimpute.tables.excel import holds_dates, parse_date
-from distimpute.tables.fields import whole_array
 from distimpute.tables.texts import characters, flat, joined, slices
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
