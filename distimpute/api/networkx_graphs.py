@@ -1,5 +1,6 @@
 """NetworkX graphs, which come back as copies with their nodes' attributes filled."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 from distimpute.api import objects
 from distimpute.api.container import Container, free_name
 from distimpute.api.edges import WEIGHT, weighted
+from distimpute.tables.ids import Ids
 from distimpute.tables.options import TableOptions
 
 
@@ -47,20 +49,27 @@ def from_networkx(graph: nx.Graph, options: TableOptions) -> Container:
 
 def _edges(graph: nx.Graph, nodes: list[Any], weight: str | None) -> pa.Table:
     """With their ends as positions in `nodes`."""
-    position = {node: place for place, node in enumerate(nodes)}
     if weight is None:
         around = [others for _, others in graph.adjacency()]
-        sources = np.repeat([position[node] for node, _ in graph.adjacency()], [*map(len, around)])
-        targets = np.fromiter(map(position.__getitem__, chain.from_iterable(around)), np.int64)
-        return pa.table({"source": sources.astype(np.int64), "target": targets})
+        sources = _positions(nodes, (node for node, _ in graph.adjacency()))
+        targets = _positions(nodes, chain.from_iterable(around))
+        return pa.table({"source": sources.repeat([*map(len, around)]), "target": targets})
     listed = list(graph.edges(data=weight, default=1))
     return pa.table(
         {
-            "source": [position[source] for source, _, _ in listed],
-            "target": [position[target] for _, target, _ in listed],
+            "source": _positions(nodes, (source for source, _, _ in listed)),
+            "target": _positions(nodes, (target for _, target, _ in listed)),
             WEIGHT: objects.to_arrow([value for _, _, value in listed]),
         }
     )
+
+
+def _positions(nodes: list[Any], ends: Iterable[Any]) -> np.ndarray:
+    """Integers, the usual nodes, are looked up all at once."""
+    if nodes and all(type(node) is int and abs(node) < 2**62 for node in nodes):
+        return Ids(pa.array(nodes)).rows(pa.array(np.fromiter(ends, np.int64)))
+    position = {node: place for place, node in enumerate(nodes)}
+    return np.fromiter(map(position.__getitem__, ends), np.int32)
 
 
 def _copy(graph: nx.Graph) -> nx.Graph:

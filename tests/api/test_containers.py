@@ -201,3 +201,14 @@ def test_a_networkx_result_is_a_copy_that_networkx_can_change(kind):
     assert nx.utils.graphs_equal(result, expected)
     assert not graph.is_directed() or result.pred == expected.pred
     assert nx.utils.graphs_equal(graph, before)
+
+
+@pytest.mark.parametrize("nodes", [(2, 0, 3, 1), (10**15, -7, 3, 0), (2**70, 0, 3, 1), "dacb"])
+def test_networkx_edges_join_the_right_rows(nodes):
+    graph = nx.Graph()
+    graph.add_nodes_from(
+        (node, {"x": x}) for node, x in zip(nodes, [1.5, 9.5, None, None], strict=True)
+    )
+    graph.add_edges_from([(nodes[0], nodes[3]), (nodes[2], nodes[1])])
+    result = impute(graph, model="propagation")
+    assert result.nodes[nodes[3]]["x"] < 5.5 < result.nodes[nodes[2]]["x"]
