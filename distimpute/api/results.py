@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from html import escape
-from pathlib import Path
 from typing import Any
 
-from distimpute.storage import Location
+from distimpute.storage import Location, split
 from distimpute.training.run import ColumnSummary, Summary
 
 SHOWN_COLUMNS = 40
@@ -68,7 +67,8 @@ class Page:
     html: str = field(repr=False)
 
     def save(self, path: Location) -> None:
-        Path(path).write_text(self.html, encoding="utf-8")
+        folder, name = split(path)
+        folder.write_bytes(name, self.html.encode())
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that its styles and the notebook's stay apart."""

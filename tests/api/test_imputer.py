@@ -41,6 +41,11 @@ def test_saved_copied_and_pickled_imputers_fill_alike(cli, graph, fitted):
     assert_frame_equal(pd.read_parquet("out.parquet"), expected)
 
 
+def test_a_report_is_saved_to_any_location(fitted, tmp_path):
+    fitted.report_.save((path := tmp_path / "new" / "report.html").as_uri())
+    assert path.read_text(encoding="utf-8") == fitted.report_.html
+
+
 def test_saving_spares_a_folder_that_is_not_a_run(fitted, tmp_path):
     (tmp_path / "thesis.tex").write_text("")
     with pytest.raises(UserError, match="not empty"):
