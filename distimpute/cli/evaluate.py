@@ -1,9 +1,8 @@
 """`distimpute evaluate`: hide values, fill them with each model, and print one table."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -13,12 +12,6 @@ from distimpute.errors import UserError
 from distimpute.jobs.options import Compute, ConfigOptions, Writing
 from distimpute.tables.options import TableOptions
 
-if TYPE_CHECKING:
-    from distimpute.jobs.runner import Runner
-    from distimpute.storage import Folder
-    from distimpute.store import Store
-
-WORK_MARKER = ".distimpute-evaluate"
 SCORES = {
     **{f"{s.lower()}@{k}": (f"{s}@{k}", ".2f") for s in ("Recall", "NDCG") for k in (10, 20, 50)},
     "relative_error": ("error, where the mean fill has 1", ".4f"),
@@ -85,7 +78,7 @@ def evaluate(
     metrics_port: options.MetricsPort = None,
 ) -> None:
     """Hide values, fill them with each of --model a,b,c, and compare. a+b is one blend of both."""
-    from distimpute.evaluation import comparison, datasets
+    from distimpute.evaluation import comparison, datasets, opening
     from distimpute.evaluation.masks import Masking
     from distimpute.jobs.runner import running
 
@@ -98,14 +91,14 @@ def evaluate(
     configs = [replace(config, model=name and name.replace("+", ",")).load() for name in names]
     inputs = [source, edges] if edges else []
     if export:
-        _spare_inputs(export, inputs)
+        opening.check_export(export, inputs)
     with (
         reporting(quiet, metrics_port),
-        _workplace(work) as folder,
+        opening.work_folder(work) as folder,
         running(compute, inputs, [folder.location]) as runner,
-        _claimed(folder),
+        opening.claimed(folder),
     ):
-        store = _open(source, edges, tables, data, folder, runner)
+        store = opening.open_data(source, edges, tables, data, folder, runner.on_worker)
         if largest_component:
             store = datasets.keep_largest_component(store, folder.location)
         exported = comparison.export(store, masking, chosen, export) if export else []
@@ -132,81 +125,6 @@ def _seeds(text: str, first: int) -> list[int]:
     if "," in text:
         return list(dict.fromkeys(map(int, parts)))
     return list(range(first, first + int(text)))
-
-
-def _spare_inputs(export: str, inputs: list[str]) -> None:
-    from distimpute.storage import Folder, split
-
-    for name in inputs:
-        if split(name)[0].location == Folder(export).location:
-            raise UserError(f"--export would write over {Folder(name)}.\nChoose another folder.")
-
-
-@contextmanager
-def _workplace(work: str | None) -> Iterator["Folder"]:
-    from distimpute.storage import Folder, scratch_folder
-
-    with scratch_folder() as scratch:
-        try:
-            yield Folder(work or scratch)
-        except UserError as error:
-            if str(scratch) not in str(error):
-                raise
-            raise UserError(f"{error}\nThat is a scratch folder: --work chooses another.") from None
-
-
-@contextmanager
-def _claimed(folder: "Folder") -> Iterator[None]:
-    from distimpute.locking import occupying
-
-    folder.claim(WORK_MARKER)
-    folder.write_bytes(WORK_MARKER, b"")
-    with occupying(folder):
-        yield
-
-
-def _open(
-    source: str,
-    edges: str | None,
-    tables: TableOptions,
-    data: str | None,
-    work: "Folder",
-    runner: "Runner",
-) -> "Store":
-    from distimpute.evaluation import datasets
-    from distimpute.evaluation.tasks import stored
-    from distimpute.storage import Folder
-    from distimpute.store import MANIFEST_FILE, Store
-
-    if edges is not None:
-        from distimpute.tables import fingerprint, ingest
-
-        def write() -> Store:
-            place = work / f"tables-{fingerprint(source, edges, tables)[:16]}"
-            return stored(place, lambda at: ingest(source, edges, at, tables))
-
-        return runner.on_worker(write)
-    if replace(tables, label=None) != TableOptions():
-        raise UserError(
-            f"options for tables do not apply to {Folder(source)}, which is not one.\n"
-            "Give them to `distimpute ingest`, or pass NODES and EDGES here."
-        )
-    place = Folder(source)
-    if datasets.is_dataset(source) and not place.exists(MANIFEST_FILE):
-        store = datasets.load_dataset(source, work.location, data)
-    elif place.size() is not None:
-        raise UserError(f"{place} is a file, not a store.\nPass its edge list after it.")
-    elif not place.exists():
-        raise UserError(
-            f"{place} does not exist.\nPass a store, a node table and its edge list, "
-            f"or one of {', '.join(datasets.NAMES)} or tu:NAME."
-        )
-    else:
-        store = Store(place)
-    label = store.notes.get("label")
-    if tables.label is not None and label not in (None, tables.label):
-        raise UserError(f"the labels of {source} are not {tables.label!r}.\nPass --label {label}.")
-    return store
 
 
 def _lines(result: dict[str, Any]) -> Iterator[str]:
