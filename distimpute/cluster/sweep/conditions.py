@@ -62,10 +62,14 @@ class Condition:
     def key(self, store_fingerprint: str) -> str:
         """Names the condition by its content, so that a file which grows keeps its old trials."""
         search = self.search.model_dump(exclude={"trials"})
-        return digest([store_fingerprint, self.masking, self.base, search])
+        return file_key([store_fingerprint, self.masking, self.base, search])
 
 
-def digest(value: Any) -> str:
+def file_key(value: Any) -> str:
+    """Names a sweep's files. Unlike a store's `digest`, it depends on the order of keys.
+
+    It must: that order decides which point of a grid a trial's number stands for.
+    """
     return hashlib.sha256(json.dumps(value, default=repr).encode()).hexdigest()[:16]
 
 

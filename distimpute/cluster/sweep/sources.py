@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from distimpute.cluster.sweep.conditions import digest
+from distimpute.cluster.sweep.conditions import file_key
 from distimpute.cluster.sweep.spec import Data, Generated
 from distimpute.evaluation.datasets import keep_largest_component, load_dataset
 from distimpute.evaluation.tasks import stored
@@ -27,7 +27,7 @@ def _store(data: Data, folder: Folder) -> Store:
     if data.dataset:
         store = load_dataset(data.dataset, folder.location)
     elif data.generate:
-        place = folder / digest(data.generate.model_dump())
+        place = folder / file_key(data.generate.model_dump())
         store = stored(place, partial(_generate, data.generate))
     elif data.nodes and data.edges:
         place = folder / fingerprint(data.nodes, data.edges, data.options)

@@ -17,7 +17,7 @@ from ray.tune.search import Searcher
 from distimpute import interrupts
 from distimpute.cluster.session import environment
 from distimpute.cluster.sweep import trial
-from distimpute.cluster.sweep.conditions import Condition, digest
+from distimpute.cluster.sweep.conditions import Condition, file_key
 from distimpute.cluster.sweep.records import Ledger, Record, best_of
 from distimpute.cluster.sweep.search import propose
 from distimpute.cluster.sweep.trial import STOP_FILE, Bench
@@ -104,7 +104,7 @@ class _Searches(Searcher):
             "condition": index,
             "number": number,
             "parameters": json.dumps(parameters),
-            "folder": digest([self._ledger.keys[index], index, number, parameters]),
+            "folder": file_key([self._ledger.keys[index], index, number, parameters]),
         }
         return self._running[trial_id]
 
