@@ -7,7 +7,7 @@ import pytest
 
 from distimpute import tables
 from distimpute.errors import UserError
-from distimpute.tables import edges as edge_lists
+from distimpute.tables import numbering
 from tests.tables.helpers import edges_of, observed
 
 NODES = "id,x\n1,0.5\n2,\n3,1.5\n4,\n"
@@ -85,7 +85,7 @@ def test_ids_in_text_keep_their_zeros_and_bits(desk):
 
 
 def test_nodes_that_only_the_edges_name(desk, monkeypatch):
-    monkeypatch.setattr(edge_lists, "BLOCK_EDGES", 2)
+    monkeypatch.setattr(numbering, "BLOCK_EDGES", 2)
     store = desk.ingest(NODES, "a,b\n1,2\n2,3\n09,3\n9,x\n\\N,77\n4,x\n3,4\n")
     facts = tables.describe(store)
     assert (facts["unlisted_nodes"], facts["skipped_edges"]) == (2, 1)
