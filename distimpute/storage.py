@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import hashlib
 import os
 import re
 import secrets
@@ -27,6 +28,7 @@ Location = str | os.PathLike[str]
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _PARTIAL = ".partial-"
 LOCK_PREFIX = ".distimpute-lock"
+NO_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _CHUNK_BYTES = 1 << 23
 _STARTED = time.time()
 
@@ -218,7 +220,7 @@ class Folder:
             yield
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else redact(str(error))
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if error.errno in NO_SPACE:
                 cure = "Free some space, or choose another disk. Earlier outputs are unchanged."
             elif self.is_local or isinstance(error, FileNotFoundError):
                 cure = "Check the path and its permissions."
@@ -239,11 +241,8 @@ def split(location: Location) -> tuple[Folder, str]:
 
 def checksum(path: Path) -> str:
     """The XXH3-128 digest of a local file."""
-    digest = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as source:
-        while chunk := source.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(source, xxhash.xxh3_128).hexdigest()
 
 
 def redact(text: str) -> str:

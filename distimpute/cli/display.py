@@ -37,14 +37,12 @@ def reporting(quiet: bool = False, metrics_port: int | None = None) -> Iterator[
         yield
 
 
-def show(
-    result: Mapping[str, Any], as_json: bool, lines: Callable[[Any], Iterable[str]] | None = None
-) -> None:
-    """Print a result: as JSON, as `lines(result)` words it, or else a key to a line."""
+def show(result: Mapping[str, Any], as_json: bool, lines: Callable[[Any], Iterable[str]]) -> None:
+    """Print a result: as JSON, or as `lines(result)` words it."""
     if as_json:
         print(json.dumps(_strict(result), indent=2))
         return
-    for line in lines(result) if lines else (f"{key}: {value}" for key, value in result.items()):
+    for line in lines(result):
         print(printable(line))
 
 

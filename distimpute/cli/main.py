@@ -1,6 +1,5 @@
 """The `distimpute` program: its commands, and how each way of ending is reported."""
 
-import errno
 import gc
 import signal
 import sys
@@ -81,9 +80,9 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "the machine ran out of memory.\nPass a lower --memory, or use a larger machine."
     if isinstance(error, OSError):
-        from distimpute.storage import redact
+        from distimpute.storage import NO_SPACE, redact
 
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno in NO_SPACE:
             return (
                 f"a disk is full: {error.strerror}.\n"
                 "Free some space, or point TMPDIR and --work at a larger disk."

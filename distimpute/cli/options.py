@@ -1,5 +1,6 @@
 """Options that several commands share, each declared once."""
 
+import csv
 import functools
 import inspect
 from collections.abc import Callable
@@ -180,7 +181,5 @@ def compute_options(
 
 def _names(given: list[str] | None) -> tuple[str, ...]:
     """Lists of names are split at commas, as a line of CSV is: quote a name that has one."""
-    import csv
-
     rows = csv.reader(given or [], skipinitialspace=True)
     return tuple(name for row in rows for name in row if name)

@@ -13,6 +13,7 @@ from typing import Any
 import ray
 
 from distimpute import interrupts
+from distimpute.cluster.relay import last_line
 from distimpute.monitoring import Board, Ended, Update, open_endpoint, run_label
 from distimpute.telemetry import Notice, emit, listening
 
@@ -85,7 +86,7 @@ class _Sender:
             except Exception as error:
                 exporter = None
                 if not complained:
-                    cause = str(error).strip().rpartition("\n")[2]
+                    cause = last_line(error)
                     emit(Notice(f"Metrics are not being served ({cause}). The job goes on."))
                 complained = True
 

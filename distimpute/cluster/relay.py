@@ -140,6 +140,11 @@ def follow(box: Any, running: Future[T]) -> T:
             wait([running], SHUTDOWN_SECONDS)
 
 
+def last_line(error: BaseException) -> str:
+    """The cause, which Ray puts below its own tracebacks."""
+    return (str(error).strip() or type(error).__name__).splitlines()[-1]
+
+
 def _deliver(box: Any, order: Order) -> None:
     for letter in ray.get(box.collect.remote(order)):
         if isinstance(letter, BaseException):

@@ -57,13 +57,13 @@ def run_workers(work: Callable[[Team], None], request: Request, workplace: Workp
         try:
             relay.follow(box, relay.in_background(trainer.fit))
         except ray.train.WorkerGroupError as error:
-            causes = {_last_line(failure) for failure in error.worker_failures.values()}
+            causes = {relay.last_line(failure) for failure in error.worker_failures.values()}
             raise UserError(
                 f"workers failed {MAX_RESTARTS + 1} times, at last with: {'; '.join(causes)}\n"
                 "If they ran out of memory, lower --memory. The same command resumes the run."
             ) from error
         except (ray.train.ControllerError, ray.exceptions.RayActorError) as error:
-            raise NoWorkers(_last_line(error)) from error
+            raise NoWorkers(relay.last_line(error)) from error
 
 
 def _worker(box: Any, work: Callable[[Team], None], workplace: Workplace) -> None:
@@ -86,7 +86,3 @@ def _worker(box: Any, work: Callable[[Team], None], workplace: Workplace) -> Non
             work(Team.joined(device))
 
     relay.attend(box, run, lambda event: leads or isinstance(event, Steps), RETRIED)
-
-
-def _last_line(error: BaseException) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[-1]

@@ -33,9 +33,9 @@ def run_label(outputs: Sequence[str] = ()) -> str:
     return hashlib.sha256(str(Folder(outputs[0])).encode()).hexdigest()[:8]
 
 
-def open_endpoint(board: Board, port: int, host: str | None = None) -> Endpoint:
-    """Listen on `host`: by default DISTIMPUTE_METRICS_HOST, or else loopback."""
-    host = host or os.environ.get("DISTIMPUTE_METRICS_HOST") or "127.0.0.1"
+def open_endpoint(board: Board, port: int) -> Endpoint:
+    """Listen on DISTIMPUTE_METRICS_HOST, or else loopback."""
+    host = os.environ.get("DISTIMPUTE_METRICS_HOST") or "127.0.0.1"
     registry = CollectorRegistry()
     registry.register(board)
     server, _ = start_http_server(port, host, registry)
@@ -44,14 +44,14 @@ def open_endpoint(board: Board, port: int, host: str | None = None) -> Endpoint:
 
 
 @contextmanager
-def serve(port: int, host: str | None = None, linger: float = LINGER_SECONDS) -> Iterator[None]:
+def serve(port: int, linger: float = LINGER_SECONDS) -> Iterator[None]:
     """Serve this process's telemetry. On success, wait up to `linger` seconds for a last scrape.
 
     A port that cannot be opened is a notice, and the job goes on.
     """
     board, run = Board(), run_label()
     try:
-        endpoint = open_endpoint(board, port, host)
+        endpoint = open_endpoint(board, port)
     except (OSError, OverflowError) as error:
         endpoint = None
         emit(Notice(f"Metrics are not being served on port {port} ({error}). The job goes on."))

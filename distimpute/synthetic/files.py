@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyarrow.types import is_floating
 
 from distimpute.errors import UserError
 from distimpute.storage import Folder
@@ -100,9 +101,7 @@ def _write_pairs(blocks: Iterator[tuple[pa.Table, pa.Table]], paths: tuple[Path,
         writers: list[pq.ParquetWriter] = []
         for tables in blocks:
             schema = tables[0].schema
-            repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)][
-                1:
-            ]
+            repetitive = [f.name for f in schema if f.name != "id" and not is_floating(f.type)]
             writers = writers or [
                 stack.enter_context(pq.ParquetWriter(path, schema, use_dictionary=repetitive))
                 for path in paths
