@@ -7,12 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
+from distimpute.tables.cells import Cells, decoded, is_text
 from distimpute.tables.edges import BLOCK_EDGES, EdgeList
-from distimpute.tables.fields import decoded, is_text
 from distimpute.tables.ids import Ids, as_integers, as_typed
 from distimpute.tables.inputs import Table
 from distimpute.tables.options import TableOptions
-from distimpute.tables.spelling import Cells
 from distimpute.telemetry import Notice, emit
 
 MOST_FOOTER_ROWS = 20
@@ -83,11 +82,14 @@ def _word(cells: Cells, row: int) -> str:
 
 
 def _subtotals(cells: Cells) -> list[int]:
-    """Among ids that are words, `total` may as well be one."""
-    if not is_text(decoded(cells[:0]).type) or not _have_digits(cells):
+    """Among ids that are words, `total` or `mean` in lower case may as well be one."""
+    if not is_text(decoded(cells[:0]).type):
         return []
     found = pc.match_substring_regex(decoded(cells), _TOTALS).fill_null(False)
-    return list(pc.indices_nonzero(found).to_pylist())
+    rows: list[int] = pc.indices_nonzero(found).to_pylist()
+    if _have_digits(cells):
+        return rows
+    return [row for row in rows if not (word := _word(cells, row)).islower() or "sub" in word]
 
 
 def _sample(ids: Cells) -> pa.Array:
