@@ -16,7 +16,7 @@ from distimpute.cluster import relay, session
 from distimpute.cluster.sweep.job import run_sweep
 from distimpute.evaluation.datasets import load_dataset
 from distimpute.monitoring import Board, open_endpoint
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.telemetry import Event, Progress, listening
 from distimpute.training.config import load_config
 from distimpute.training.tasks import train

@@ -22,7 +22,7 @@ from distimpute.graph.dataset import Dataset
 from distimpute.measuring import measure
 from distimpute.models.contract import Context, Draw
 from distimpute.models.dpgan import Dpgan, DpganConfig
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.team import Team
 from distimpute.training.descent import Descent
 

@@ -17,7 +17,7 @@ from typing import Any
 from distimpute.evaluation.datasets import load_dataset
 from distimpute.evaluation.masks import Masking
 from distimpute.evaluation.trials import mask_store, run_trial
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.training.config import load_config
 from distimpute.training.run import Run
 

@@ -21,8 +21,6 @@ import xxhash
 from distimpute.errors import UserError
 from distimpute.scratch import file_lock, process_folder, scratch_folder
 
-__all__ = ["Folder", "Location", "checksum", "redact", "scratch_folder", "split"]
-
 Location = str | os.PathLike[str]
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")

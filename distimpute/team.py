@@ -110,7 +110,7 @@ class Team:
 
 def _stop_gloo_from_interrupting() -> None:
     """gloo's socket thread spins while a sender holds its lock. If it has pushed that sender off
-    their only core, a whole time slice is lost. A batch thread pushes no other off when it wakes."""
+    their only core, a whole time slice is lost. A batch thread waits its turn on waking."""
     for thread in Path("/proc/self/task").iterdir():
         with suppress(OSError):
             if (thread / "comm").read_text().startswith("gloo_tcp_loop"):

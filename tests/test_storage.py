@@ -7,7 +7,8 @@ import pytest
 from distimpute.errors import UserError
 from distimpute.jobs.options import parse_size
 from distimpute.locking import occupying
-from distimpute.storage import Folder, redact, scratch_folder, split
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, redact, split
 
 
 def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):

@@ -23,7 +23,8 @@ from distimpute.jobs.facts import REPORT_FILE, graph_facts
 from distimpute.jobs.options import Writing
 from distimpute.jobs.runner import Runner, running
 from distimpute.jobs.work import find_run, working
-from distimpute.storage import Folder, Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location
 from distimpute.store import Store
 from distimpute.store.manifest import digest
 from distimpute.tables.names import listing

@@ -17,7 +17,7 @@ from distimpute.cluster.session import environment, on_one_machine
 from distimpute.cluster.workplace import Workplace
 from distimpute.errors import UserError
 from distimpute.resources import cores
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.team import Team
 from distimpute.telemetry import Notice, Restarted, Steps, emit
 

@@ -13,7 +13,8 @@ from distimpute.evaluation.exchange import export_task, read_fills
 from distimpute.evaluation.masks import Masking
 from distimpute.evaluation.tasks import mask_store
 from distimpute.evaluation.trials import Outcome, run_trial, score_fills
-from distimpute.storage import Folder, Location, redact, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location, redact
 from distimpute.store import Store
 from distimpute.store.manifest import digest
 from distimpute.team import Launcher

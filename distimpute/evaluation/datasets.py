@@ -16,7 +16,8 @@ from distimpute.columns import Column, Kind, Values
 from distimpute.errors import UserError
 from distimpute.evaluation.tasks import stored, write_subgraph
 from distimpute.evaluation.walks import adjacency
-from distimpute.storage import Folder, Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location
 from distimpute.store import Source, Store, write_store
 from distimpute.telemetry import Notice, emit
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from distimpute.arrays import scratch_array
 from distimpute.columns import HeldOut
 from distimpute.errors import UserError
-from distimpute.evaluation.walks import as_matrix, blocks, edges_of, evenly, graph_of
+from distimpute.evaluation.walks import as_matrix, blocks, evenly, graph_of
 from distimpute.store import Store
 
 PROTOCOLS = ("plain", "sat", "graphs")
@@ -180,7 +180,7 @@ def _regions(store: Store, rng: np.random.Generator) -> np.ndarray:
     while len(frontier):
         found = []
         for nodes in blocks(store, frontier):
-            owners, ends, _ = edges_of(store, nodes)
+            owners, ends, _ = store.edges_of(nodes)
             new = ~reached[ends]
             keys[ends[new]], reached[ends] = keys[nodes[owners[new]]], True
             found.append(np.unique(ends[new]))

@@ -8,7 +8,8 @@ from distimpute.errors import UserError
 from distimpute.evaluation import datasets
 from distimpute.evaluation.tasks import stored
 from distimpute.locking import occupying
-from distimpute.storage import Folder, scratch_folder, split
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, split
 from distimpute.store import MANIFEST_FILE, Store
 from distimpute.tables import TableOptions, fingerprint, ingest
 

@@ -9,7 +9,8 @@ from distimpute.columns import HeldOut
 from distimpute.errors import UserError
 from distimpute.evaluation.masks import Mask, Masking, Role
 from distimpute.evaluation.walks import blocks, edges_among, graph_of
-from distimpute.storage import Folder, Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location
 from distimpute.store import MANIFEST_FILE, Source, Store, derive_store, write_store
 from distimpute.store.manifest import digest
 

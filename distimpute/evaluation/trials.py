@@ -18,7 +18,8 @@ from distimpute.evaluation.walks import blocks
 from distimpute.graph.dataset import visible_values
 from distimpute.models.registry import model_class
 from distimpute.resources import used_memory
-from distimpute.storage import Folder, Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location
 from distimpute.store import Store
 from distimpute.team import Launcher
 from distimpute.telemetry import stage

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from distimpute.columns import Fill, Values
-from distimpute.kernels import kernel
 from distimpute.store import Store
-from distimpute.store.csr import Csr, edge_weights, neighbours
 
 if TYPE_CHECKING:
     import scipy.sparse as sp
@@ -42,14 +40,6 @@ def fill_matrix(fill: Fill, rows: np.ndarray) -> np.ndarray:
     return as_matrix(Values(fill.numbers[rows], fill.flags[rows], fill.codes[rows]))
 
 
-def edges_of(store: Store, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The edges that leave `nodes`: each one's position in `nodes`, its other end, its weight."""
-    degrees = store.degrees[nodes]
-    ends, weights = np.empty(degrees.sum(), np.int32), np.ones(degrees.sum(), np.float32)
-    _copy_edges(store.csr, nodes.astype(np.int64), ends, weights)
-    return np.repeat(np.arange(len(nodes)), degrees), ends, weights
-
-
 def edges_among(
     store: Store, nodes: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -57,7 +47,7 @@ def edges_among(
     position = np.full(store.nodes, -1)
     position[nodes] = np.arange(len(nodes))
     for start in range(0, len(nodes), BLOCK_NODES):
-        owners, ends, weights = edges_of(store, nodes[start : start + BLOCK_NODES])
+        owners, ends, weights = store.edges_of(nodes[start : start + BLOCK_NODES])
         sources, targets = owners + start, position[ends]
         keep = sources < targets
         yield sources[keep], targets[keep], weights[keep]
@@ -77,17 +67,3 @@ def graph_of(store: Store, nodes: np.ndarray) -> np.ndarray | None:
     if store.graph_starts is None:
         return None
     return np.searchsorted(store.graph_starts, nodes, side="right") - 1
-
-
-@kernel
-def _copy_edges(csr: Csr, nodes: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> None:
-    place = 0
-    for node in nodes:
-        row = neighbours(csr, node)
-        for index in range(len(row)):
-            ends[place + index] = row[index]
-        if csr.weighted:
-            strengths = edge_weights(csr, node)
-            for index in range(len(row)):
-                weights[place + index] = strengths[index]
-        place += len(row)

@@ -1,9 +1,32 @@
 """Sparse products over the store's adjacency."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from distimpute.kernels import kernel
 from distimpute.store.csr import Csr, edge_weights, neighbours
+
+NODES_AHEAD, LINE_BYTES, PREFETCHED_BYTES = 2, 64, 512
+CACHED_BYTES = 1 << 24
+
+
+def _prefetch_intrinsic(_: Any, address: Any) -> Any:
+    """Inside a kernel, start loading an address into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place, flag = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(function, [place, flag(0), flag(3), flag(1)])  # To read, keep, as data.
+
+    return types.void(types.int64), generate
+
+
+_prefetch: Any = intrinsic(_prefetch_intrinsic)
 
 
 @kernel
@@ -29,8 +52,14 @@ def multiply_rows(
     Unless this call `begins` the product, it adds those nodes' part to `out`.
     """
     width = x.shape[1]
-    factors = np.empty(4, np.float32)
+    origin = np.int64(x.ctypes.data) - 4 * width * x_first
+    prefetched = min(4 * width, PREFETCHED_BYTES) * (x.nbytes > CACHED_BYTES and width > 1)
     for node in range(start, stop):
+        coming = min(node + NODES_AHEAD, stop - 1)
+        if prefetched and (len(left) == 0 or left[coming] != 0):
+            for other in neighbours(csr, coming):
+                for offset in range(0, prefetched, LINE_BYTES):
+                    _prefetch(origin + 4 * width * other + offset)
         row = out[node - out_first]
         if begins and len(own):
             share, given = own[node], base[node - out_first]
@@ -39,31 +68,27 @@ def multiply_rows(
         elif begins:
             for column in range(width):
                 row[column] = 0
-        if len(left) and left[node] == 0:
+        scale = left[node] if len(left) else np.float32(1)
+        if scale == 0:
             continue
         around = neighbours(csr, node)
-        low, high = 0, len(around)
+        low, last = 0, len(around) - 1
         if len(x) < csr.nodes:
             for other in around:
                 low += other < x_first
-                high -= other >= x_first + len(x)
-        last = high - 1
-        # Four neighbours at a time, so that their cache misses overlap.
-        for first in range(low, high, 4):
-            for lane in range(4):
-                factor = np.float32(0)
-                if first + lane <= last:
-                    factor = (
-                        edge_weights(csr, node)[first + lane] if csr.weighted else np.float32(1)
-                    )
-                    factor *= factor if squared else np.float32(1)
-                    factor *= left[node] if len(left) else np.float32(1)
-                    factor *= right[around[first + lane]] if len(right) else np.float32(1)
-                factors[lane] = factor
-            a = x[around[first] - x_first]
-            b = x[around[min(first + 1, last)] - x_first]
-            c = x[around[min(first + 2, last)] - x_first]
-            d = x[around[min(first + 3, last)] - x_first]
-            fa, fb, fc, fd = factors[0], factors[1], factors[2], factors[3]
+                last -= other >= x_first + len(x)
+        for first in range(low, last + 1, 4):  # Four at a time. The last repeats with no weight.
+            i, j, k, m = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            fa, fb = scale, scale * np.float32(j > i)
+            fc, fd = scale * np.float32(k > j), scale * np.float32(m > k)
+            if csr.weighted:
+                w = edge_weights(csr, node)
+                fa, fb, fc, fd = fa * w[i], fb * w[j], fc * w[k], fd * w[m]
+                if squared:
+                    fa, fb, fc, fd = fa * w[i], fb * w[j], fc * w[k], fd * w[m]
+            i, j, k, m = around[i], around[j], around[k], around[m]
+            if len(right):
+                fa, fb, fc, fd = fa * right[i], fb * right[j], fc * right[k], fd * right[m]
+            a, b, c, d = x[i - x_first], x[j - x_first], x[k - x_first], x[m - x_first]
             for column in range(width):
                 row[column] += fa * a[column] + fb * b[column] + fc * c[column] + fd * d[column]

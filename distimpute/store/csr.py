@@ -77,3 +77,17 @@ def edge_weights(csr: Csr, node: int) -> np.ndarray:
     """The float32 weights beside `neighbours`. Only a weighted graph has them."""
     part, start, count = _span(csr, np.int64(node))
     return carray(pointer(csr.addresses[part, _WEIGHTS] + 4 * start), count, np.float32)
+
+
+@kernel
+def copy_edges(csr: Csr, nodes: np.ndarray, ends: np.ndarray, weights: np.ndarray) -> None:
+    place = 0
+    for node in nodes:
+        row = neighbours(csr, node)
+        for index in range(len(row)):
+            ends[place + index] = row[index]
+        if csr.weighted:
+            strengths = edge_weights(csr, node)
+            for index in range(len(row)):
+                weights[place + index] = strengths[index]
+        place += len(row)

@@ -12,7 +12,7 @@ from distimpute.kernels import kernel, spans
 from distimpute.storage import Folder, Location, checksum
 from distimpute.store import manifest as layout
 from distimpute.store.arrays import map_arrays
-from distimpute.store.csr import Csr, make_csr, pointer
+from distimpute.store.csr import Csr, copy_edges, make_csr, pointer
 from distimpute.store.manifest import Manifest, damaged
 from distimpute.store.packing import Packing
 from distimpute.telemetry import stage
@@ -114,6 +114,13 @@ class Store:
             arrays[name] = np.empty((len(nodes), width), dtype)
             _gather(self._value_addresses[name], self._shift, nodes, arrays[name].view(np.uint8))
         return self._packing.unpack(arrays, len(nodes))
+
+    def edges_of(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges that leave `nodes`: each one's position in `nodes`, other end and weight."""
+        degrees = self.degrees[nodes]
+        ends, weights = np.empty(degrees.sum(), np.int32), np.ones(degrees.sum(), np.float32)
+        copy_edges(self.csr, nodes.astype(np.int64), ends, weights)
+        return np.repeat(np.arange(len(nodes)), degrees), ends, weights
 
     def attachment(self, name: str) -> Path:
         return self.file(layout.ATTACHMENT_PREFIX + name)

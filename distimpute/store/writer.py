@@ -11,7 +11,8 @@ import xxhash
 from distimpute.columns import Column, HeldOut, Values
 from distimpute.errors import UserError
 from distimpute.kernels import block_rows, spans
-from distimpute.storage import Folder, Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder, Location
 from distimpute.store import manifest as layout
 from distimpute.store.adjacency import Adjacency, Edges, build_adjacency, map_in_order
 from distimpute.store.arrays import Ragged, Spill, offsets_of

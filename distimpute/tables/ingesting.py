@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 import xxhash
 
 from distimpute.errors import UserError
-from distimpute.storage import Location, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Location
 from distimpute.store import Source, Store, write_store
 from distimpute.tables.attributes import Trained, choose_attributes, make_judge, named_columns
 from distimpute.tables.cells import Cells, whole_array

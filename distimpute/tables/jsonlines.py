@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from distimpute.errors import UserError
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.tables.files import File
 from distimpute.tables.texts import json_text
 

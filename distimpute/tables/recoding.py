@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from distimpute.kernels import kernel, spans
+from distimpute.kernels import spans
 from distimpute.storage import Location
 from distimpute.store import Source, Store, write_store
 from distimpute.store.adjacency import Edges
-from distimpute.store.csr import Csr, edge_weights, neighbours
 from distimpute.tables.attributes import Trained, choose_attributes, make_judge
 from distimpute.tables.rows import ATTACHMENTS, ROWS_FILE, map_rows
 
@@ -43,21 +42,5 @@ def _edges_by_row(store: Store) -> Iterator[Edges]:
     row_of_node = np.empty(store.nodes, np.int32)
     row_of_node[store.node_of_row] = np.arange(store.nodes, dtype=np.int32)
     for start, stop in spans(store.nodes, BLOCK_NODES):
-        sources = np.repeat(row_of_node[start:stop], store.degrees[start:stop])
-        targets, weights = np.empty(len(sources), np.int32), np.empty(len(sources), np.float32)
-        _list_neighbours(store.csr, start, stop, targets, weights)
-        yield sources, row_of_node[targets], weights if store.weighted else None
-
-
-@kernel
-def _list_neighbours(
-    csr: Csr, start: int, stop: int, targets: np.ndarray, weights: np.ndarray
-) -> None:
-    done = 0
-    for node in range(start, stop):
-        others = neighbours(csr, node)
-        for i in range(len(others)):
-            targets[done + i] = others[i]
-            if csr.weighted:
-                weights[done + i] = edge_weights(csr, node)[i]
-        done += len(others)
+        places, targets, weights = store.edges_of(np.arange(start, stop))
+        yield row_of_node[start + places], row_of_node[targets], weights if store.weighted else None

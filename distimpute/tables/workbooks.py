@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distimpute.errors import UserError
-from distimpute.storage import scratch_folder
+from distimpute.scratch import scratch_folder
 from distimpute.tables.cells import whole_array
 from distimpute.tables.excel import holds_dates, parse_date
 from distimpute.tables.texts import characters, flat, joined, slices

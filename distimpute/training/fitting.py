@@ -115,15 +115,22 @@ class Fitting:
         with stage("Preparing"):
             plan = self._adjusted(model.prepare(self.data))
         prepared = self.team.follow(time.monotonic() - began)
+        estimates: dict[str, torch.Tensor] = {}
+
+        def score() -> float:
+            if plan.check_every < plan.steps:
+                return self.choosing.error(estimate(model, self.data, self.choosing.held.nodes))
+            estimates.update(self._estimates(model))  # The only check serves the summary too.
+            return self.choosing.error(estimates["choosing"].numpy())
+
         if plan.steps:
             emit(Notice(f"Training {name} for at most {plan.steps:,} steps."))
             allowed = max(seconds - prepared, 0.2 * seconds) / (1 + plan.refit)
-            course = Loop(
-                learner, self.data, plan, self.choosing, allowed, checkpoints / "fit"
-            ).run()
+            course = Loop(learner, self.data, plan, score, allowed, checkpoints / "fit").run()
         course.seconds += prepared
-        with stage("Scoring the hold-out"), learner.predicting():
-            estimates = self._estimates(model)
+        if not estimates or course.best_step < course.step:
+            with stage("Scoring the hold-out"), learner.predicting():
+                estimates.update(self._estimates(model))
         if plan.refit and course.best_step and len(self.choosing):
             # Its rates decay sooner than the first run's had by its best step, so it takes more.
             steps = min(3 * course.best_step // 2, course.step)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -19,7 +19,6 @@ from distimpute.team import torch_threads
 from distimpute.telemetry import Checked, Checkpointed, Diverged, Resumed, Steps, emit, stage
 from distimpute.training.batches import batches
 from distimpute.training.descent import Descent
-from distimpute.training.judge import Judge, estimate
 from distimpute.training.learner import Learner
 from distimpute.training.snapshots import Checkpoints
 
@@ -45,7 +44,7 @@ class Loop:
     """Trains a model, and leaves it with the weights that scored best.
 
     Args:
-        judge: scores the checks. Without one, the last weights are the best.
+        score: the error of the present weights. Without it, the last weights are the best.
         seconds: the time allowed.
         folder: for checkpoints. Training resumes from the newest one there.
     """
@@ -55,12 +54,12 @@ class Loop:
         learner: Learner,
         data: Dataset,
         plan: Plan,
-        judge: Judge | None,
+        score: Callable[[], float] | None,
         seconds: float,
         folder: Folder,
     ) -> None:
         self.learner, self.model, self.team = learner, learner.model, learner.team
-        self.data, self.plan, self.judge, self.allowed = data, plan, judge, seconds
+        self.data, self.plan, self.score, self.allowed = data, plan, score, seconds
         self.slots = plan.slots or learner.job.slots
         self.course, self.checkpoints = Course(), Checkpoints(folder, self.team)
         self.descent = Descent(self.team, learner.table, self.team.rank < self.slots)
@@ -139,12 +138,9 @@ class Loop:
     def _check(self, losses: dict[str, float]) -> None:
         course, name = self.course, self.learner.name
         with self._averaged(), self.learner.predicting():
-            if not all(weight.isfinite().all() for weight in self.weights):
-                error = math.inf
-            elif self.judge is None:
-                error = math.nan
-            else:
-                error = self.judge.error(estimate(self.model, self.data, self.judge.held.nodes))
+            error = math.inf
+            if all(weight.isfinite().all() for weight in self.weights):
+                error = math.nan if self.score is None else self.score()
             course.stale_checks += 1
             if math.isnan(error) or error < course.best_error * (1 + self.plan.leniency):
                 course.best_step, course.stale_checks = course.step, 0

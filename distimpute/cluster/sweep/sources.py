@@ -7,7 +7,8 @@ from distimpute.cluster.sweep.conditions import file_key
 from distimpute.cluster.sweep.spec import Data, Generated
 from distimpute.evaluation.datasets import keep_largest_component, load_dataset
 from distimpute.evaluation.tasks import stored
-from distimpute.storage import Folder, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder
 from distimpute.store import Store
 from distimpute.synthetic import generate
 from distimpute.tables import TableOptions, fingerprint, ingest

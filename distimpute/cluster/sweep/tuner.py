@@ -21,7 +21,8 @@ from distimpute.cluster.sweep.conditions import Condition, file_key
 from distimpute.cluster.sweep.records import Ledger, Record, best_of
 from distimpute.cluster.sweep.search import propose
 from distimpute.cluster.sweep.trial import STOP_FILE, Bench
-from distimpute.storage import Folder, scratch_folder
+from distimpute.scratch import scratch_folder
+from distimpute.storage import Folder
 from distimpute.telemetry import Notice, Trials, emit, stage
 
 STATES = ("pending", "running", "finished", "stopped", "failed")

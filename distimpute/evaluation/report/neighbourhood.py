@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from distimpute.evaluation.report.charts import Bar
-from distimpute.evaluation.walks import blocks, edges_of
+from distimpute.evaluation.walks import blocks
 from distimpute.store import Store
 
 DEGREES = {"0": 0, "1": 1, "2–3": 2, "4–7": 4, "8–15": 8, "16–31": 16, "32–127": 32, "128+": 128}
@@ -37,7 +37,7 @@ def _reaches_value(store: Store, nodes: np.ndarray, hops: int, emptied: np.ndarr
         return (_observed_cells(store, nodes) > 0) & ~np.isin(nodes, emptied)
     found = [np.zeros(0, bool)]
     for some in blocks(store, nodes):
-        owners, ends, _ = edges_of(store, some)
+        owners, ends, _ = store.edges_of(some)
         distinct, places = np.unique(ends, return_inverse=True)
         reached = _reaches_value(store, distinct, hops - 1, emptied)[places]
         found.append(np.bincount(owners[reached], minlength=len(some)) > 0)

@@ -26,7 +26,7 @@ from distimpute.team import side_by_side
 BATCH_NODES, PREDICTION_ROWS = 256, 2048
 PASSES, PASSES_OVER_WORDS = 128, 40
 FEWEST_ROWS, MOST_ROWS = 100_000, 2_560_000  # Trained on by default, counting every repeat.
-FEWEST_CHECKS, MOST_CHECKS = 3, 12  # A check may cost a pass over the graph.
+MOST_CHECKS = 12
 
 
 class Generated(NamedTuple):
@@ -65,7 +65,8 @@ class Dpgan(Model):
         passes = PASSES_OVER_WORDS if self.codec.ranked else PASSES
         rows = min(max(passes * self._batches.rows, FEWEST_ROWS), MOST_ROWS)
         steps = math.ceil(rows / (2 * size))
-        checks = min(max(rows // self._batches.rows, FEWEST_CHECKS), MOST_CHECKS)
+        # A check may cost a pass over the graph, so training covers as much between two.
+        checks = min(max(rows // self._batches.rows, 1), MOST_CHECKS)
         return Plan(steps, math.ceil(steps / checks), patience=5, average=0.98, decay=True)
 
     def optimizers(self) -> list[Adam]:

@@ -28,6 +28,13 @@ DEFAULTS: dict[str, tuple[Any, Any, Any]] = {
     "fan_out": ((5,), (5, 5), (5,)),
 }
 LOOP_ON_WORDS = 0.2
+# A large table is not learned by heart, and long runs of seeds look most like the whole graph.
+FOR_LARGE_TABLES = {"input_dropout": 0.1, "hide": 0.4, "block": 256}
+
+
+def doublings(context: Context) -> int:
+    """Of a sampled batch. Those of words are large as they are."""
+    return 0 if context.codec.ranked else min(context.doublings, 2)
 
 
 class RitrConfig(Settings):
@@ -113,7 +120,7 @@ class RitrConfig(Settings):
     """Decay per step of the moving average of the weights."""
 
     seeds: int | None = Field(None, ge=1)
-    """Nodes trained on in a batch. By default all of a small graph, else up to 512."""
+    """Nodes trained on in a batch. By default all of a small graph, else 512 to 2,048."""
 
     block: int | None = Field(None, ge=1)
     """Seeds come in runs of so many consecutive nodes, close in the graph. 1 is at random."""
@@ -125,13 +132,14 @@ class RitrConfig(Settings):
         """With a value for every setting that depends on the data."""
         nodes, width = context.nodes, context.codec.width
         small = nodes <= WHOLE_NODES and context.edges <= WHOLE_EDGES
-        seeds = min(BATCH_SEEDS, max(BATCH_SLOTS // width, 64))
+        seeds = min(BATCH_SEEDS << doublings(context), max(BATCH_SLOTS // width, 64))
         degree, words = 2 * context.edges / nodes, context.codec.ranked
         regime = 0 if not words else 1 if degree < DENSE_DEGREE else 2
         defaults = {
             "seeds": nodes if small and nodes * width <= WHOLE_SLOTS else seeds,
             "self_loop": LOOP_ON_WORDS if words else max(degree, 1.0),
             **{name: values[regime] for name, values in DEFAULTS.items()},
+            **(FOR_LARGE_TABLES if doublings(context) else {}),
         }
         return self.model_copy(
             update={name: value for name, value in defaults.items() if getattr(self, name) is None}

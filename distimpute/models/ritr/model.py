@@ -17,7 +17,7 @@ from distimpute.models.ritr import losses
 from distimpute.models.ritr.affinity import HeldAffinity, RunningAffinity
 from distimpute.models.ritr.batches import Batch, Batches
 from distimpute.models.ritr.chance import Chance
-from distimpute.models.ritr.config import ItrConfig, RitrConfig
+from distimpute.models.ritr.config import ItrConfig, RitrConfig, doublings
 from distimpute.models.ritr.layerwise import Layerwise
 from distimpute.models.ritr.network import Network
 
@@ -54,6 +54,7 @@ class Ritr(Model):
         self._team = data.team
         self._batches = Batches(data, config, self.dtype, self.positive_weight)
         sampled = SAMPLED_WORD_STEPS if self.codec.ranked else SAMPLED_TABLE_STEPS
+        sampled = round(sampled * 0.6 ** doublings(self.context))
         steps = config.pretrain_steps + (WHOLE_STEPS if self.whole else sampled)
         # A check is a forward pass over the whole graph, so training covers as much between two.
         checks = min(max(steps * config.seeds // data.nodes, 1), MOST_CHECKS)
