@@ -14,8 +14,10 @@ from typing import Any, TypeVar
 
 import numba
 import xxhash
+from llvmlite import ir
+from numba import types
 from numba.core import caching
-from numba.extending import is_jitted
+from numba.extending import intrinsic, is_jitted
 
 from distimpute.resources import cores
 
@@ -54,6 +56,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop. Sums may be reordered, but NaN and infinity keep their meaning."""
     options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return numba.njit(nogil=True, cache=True, **options)(function)  # type: ignore[call-overload]
+
+
+def _prefetch(_: Any, address: Any) -> Any:
+    """Inside a kernel, start loading an address into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place, flag = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(function, [place, flag(0), flag(3), flag(1)])  # To read, keep, as data.
+
+    return types.void(types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 
 
 @cache

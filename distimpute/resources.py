@@ -9,7 +9,10 @@ from pathlib import Path
 
 import psutil
 
+from distimpute.errors import UserError
+
 DEFAULT_MEMORY_SHARE = 0.6
+PROCESS_BYTES, BYTES_PER_NODE = 800_000_000, 80
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 _limits: list[int] = []
@@ -35,6 +38,17 @@ def limit_memory(size: int | None) -> Iterator[None]:
         yield
     finally:
         _limits.pop()
+
+
+def require_memory(nodes: int) -> None:
+    """Refuse a graph too large for the few vectors over all nodes that never go to disk."""
+    budget, vectors = memory_budget(), BYTES_PER_NODE * nodes
+    if vectors > max(budget - PROCESS_BYTES, budget / 5):
+        raise UserError(
+            f"a graph of {nodes:,} nodes needs {(PROCESS_BYTES + vectors) / 1e9:.2f} GB in each "
+            f"process, and this one may use {budget / 1e9:.2f} GB.\n"
+            "Raise --memory, or run fewer workers on each machine."
+        )
 
 
 def cores() -> int:

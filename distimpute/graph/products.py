@@ -1,32 +1,12 @@
 """Sparse products over the store's adjacency."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from distimpute.kernels import kernel
+from distimpute.kernels import kernel, prefetch
 from distimpute.store.csr import Csr, edge_weights, neighbours
 
 NODES_AHEAD, LINE_BYTES, PREFETCHED_BYTES = 2, 64, 512
 CACHED_BYTES = 1 << 24
-
-
-def _prefetch_intrinsic(_: Any, address: Any) -> Any:
-    """Inside a kernel, start loading an address into the cache. Any address is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        place, flag = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [place.type, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(function, [place, flag(0), flag(3), flag(1)])  # To read, keep, as data.
-
-    return types.void(types.int64), generate
-
-
-_prefetch: Any = intrinsic(_prefetch_intrinsic)
 
 
 @kernel
@@ -53,13 +33,14 @@ def multiply_rows(
     """
     width = x.shape[1]
     origin = np.int64(x.ctypes.data) - 4 * width * x_first
-    prefetched = min(4 * width, PREFETCHED_BYTES) * (x.nbytes > CACHED_BYTES and width > 1)
+    prefetched = min(4 * width, PREFETCHED_BYTES) * (x.nbytes > CACHED_BYTES)
     for node in range(start, stop):
         coming = min(node + NODES_AHEAD, stop - 1)
         if prefetched and (len(left) == 0 or left[coming] != 0):
             for other in neighbours(csr, coming):
+                prefetch(np.int64(right.ctypes.data) + 4 * other * (len(right) > 0))
                 for offset in range(0, prefetched, LINE_BYTES):
-                    _prefetch(origin + 4 * width * other + offset)
+                    prefetch(origin + 4 * width * other + offset)
         row = out[node - out_first]
         if begins and len(own):
             share, given = own[node], base[node - out_first]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distimpute.kernels import in_parallel, kernel
+from distimpute.kernels import in_parallel, kernel, prefetch
 from distimpute.store.adjacency import Adjacency
 from distimpute.store.arrays import offsets_of
 
@@ -113,12 +113,16 @@ def _choose(
     """For each group of nodes, the label with room for it that most of its neighbours have."""
     votes, slots, counts = table[0], table[1], table[2]
     for group in range(len(chosen)):
+        coming = members[starts[min(group + 2, len(chosen) - 1)]]
+        for edge in range(offsets[coming], min(offsets[coming + 1], offsets[coming] + VOTES)):
+            prefetch(np.int64(labels.ctypes.data) + 4 * neighbours[edge])
         first, last = starts[group], starts[group + 1]
         own, cast = labels[members[first]], 0
         for member in range(first, last, 1 + (last - first) * 8 // VOTES):
             start, stop = offsets[members[member]], offsets[members[member] + 1]
             for edge in range(start, stop, 1 + (stop - start) // VOTES):
                 votes[cast] = labels[neighbours[edge]]
+                prefetch(np.int64(sizes.ctypes.data) + 4 * votes[cast])
                 cast += 1
             if cast >= VOTES:
                 break

@@ -11,6 +11,7 @@ import xxhash
 from distimpute.columns import Column, HeldOut, Values
 from distimpute.errors import UserError
 from distimpute.kernels import block_rows, spans
+from distimpute.resources import require_memory
 from distimpute.scratch import scratch_folder
 from distimpute.storage import Folder, Location
 from distimpute.store import manifest as layout
@@ -59,6 +60,7 @@ def write_store(location: Location | Folder, source: Source) -> Store:
             f"the graph for {folder} has {source.nodes:,} nodes.\n"
             f"A store holds from 1 to {MOST_NODES:,}."
         )
+    require_memory(source.nodes)
     with drafting(folder) as draft, scratch_folder() as scratch:
         with stage("Sorting edges") as advance:
             graph = build_adjacency(_counted(source.edges, advance), source.nodes, scratch)

@@ -12,7 +12,7 @@ import torch
 
 from distimpute.columns import Fill
 from distimpute.errors import UserError
-from distimpute.resources import memory_budget
+from distimpute.resources import memory_budget, require_memory
 from distimpute.storage import Folder, Location
 from distimpute.store import Store
 from distimpute.store.manifest import digest
@@ -87,6 +87,7 @@ class _Work:
 
     def __call__(self, team: Team) -> None:
         store = Store(self.store.location)
+        require_memory(store.nodes)
         if self.config is not None:
             run = _begin(store, self.run, self.config, team)
             if not team.follow(run.finished):
