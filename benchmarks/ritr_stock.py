@@ -23,6 +23,8 @@ from distimpute.training.holdout import draw_hold_out
 from distimpute.training.judge import estimate, judges
 
 OUR_SECONDS = [0.5, 1, 2, 3, 6]
+# Both sides get batches that suit NeighborLoader, and not our longer runs for large tables.
+CONFIG = RitrConfig(seeds=512, block=16, hide=0.25, input_dropout=0.4)
 STOCK_SECONDS = [4, 8, 16, 32]
 
 
@@ -46,7 +48,7 @@ def main() -> None:
 
     print("| model | set-up, s | training, s | steps | error |\n|---|---|---|---|---|")
     started = time.perf_counter()
-    model = build(data, RitrConfig(), bfloat16=torch.cpu._is_avx512_bf16_supported())
+    model = build(data, CONFIG, bfloat16=torch.cpu._is_avx512_bf16_supported())
     steps = training(model, data)
     setup, seconds, done = time.perf_counter() - started, 0.0, 0
     for limit in OUR_SECONDS:

@@ -12,10 +12,11 @@ import json
 import tempfile
 from pathlib import Path
 
-from features import FEATURES, WARM_UP
+from features import FEATURES, GROWTH_FROM, LARGEST, WARM_UP
 from inputs import Inputs
 from measuring import hardware, measure
 from page import write_page
+from races import best_peer, hurried
 
 HERE = Path(__file__).parent
 
@@ -24,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--sizes", type=int, nargs="*", default=[500, 50_000, 1_000_000])
+    parser.add_argument("--sizes", type=int, nargs="*", default=[500, 50_000, GROWTH_FROM, LARGEST])
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of features' names")
     parser.add_argument("--limit", type=float, default=1800, help="seconds for one measurement")
     parser.add_argument("--results", type=Path, default=HERE / "results.json")
@@ -40,15 +41,24 @@ def main() -> None:
     if options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             measure(WARM_UP, Inputs(Path(folder), 300), options.limit)
+
+    def record(name: str, nodes: int, found: dict) -> None:
+        print(f"{name} at {nodes:,} nodes: {found}", flush=True)
+        results["features"].setdefault(name, {})[str(nodes)] = found
+        options.results.write_text(json.dumps(results, indent=1) + "\n")
+
     for nodes in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
-            inputs = Inputs(Path(folder), nodes)
-            for feature in chosen:
-                if feature.least_nodes <= nodes <= feature.most_nodes:
-                    found = measure(feature, inputs, options.limit)
-                    print(f"{feature.name} at {nodes:,} nodes: {found}", flush=True)
-                    results["features"].setdefault(feature.name, {})[str(nodes)] = found
-                    options.results.write_text(json.dumps(results, indent=1) + "\n")
+            inputs, size, measured = Inputs(Path(folder), nodes), str(nodes), results["features"]
+            running = [feature for feature in chosen if feature.runs_at(nodes)]
+            for feature in running:
+                record(feature.name, nodes, measure(feature, inputs, options.limit))
+            for feature in (f for f in running if f.name.endswith("/distimpute")):
+                found, peer = measured[feature.name][size], best_peer(measured, feature.shape, size)
+                if peer is not None:
+                    if found.get("seconds", options.limit) > peer["allowed"]:
+                        found = hurried(feature, inputs, peer["allowed"], options.limit)
+                    record(f"races/{feature.shape}", nodes, found)
     write_page(results, options.page)
 
 

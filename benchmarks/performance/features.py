@@ -13,6 +13,7 @@ OURS = (sys.executable, "-m", "distimpute")
 FILES = ("{nodes.parquet}", "{edges.parquet}")
 OUTPUT = "filled.parquet"
 PEERS = ("FeaturePropagation", "IterativeImputer", "LightGBM")
+GROWTH_FROM, LARGEST = 100_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Feature:
     Attributes:
         command: `{name}` stands for that input file of the shape, and `{count}` for the nodes.
         before: commands that are run first, and not timed.
+        ours: whether its growth from `GROWTH_FROM` nodes is measured.
     """
 
     name: str
@@ -30,6 +32,10 @@ class Feature:
     before: tuple[tuple[str, ...], ...] = ()
     most_nodes: float = math.inf
     least_nodes: int = 0
+    ours: bool = True
+
+    def runs_at(self, nodes: int) -> bool:
+        return self.least_nodes <= nodes <= self.most_nodes and (self.ours or nodes != GROWTH_FROM)
 
 
 def _script(name: str, *arguments: str) -> tuple[str, ...]:
@@ -41,9 +47,11 @@ def _against_peers() -> Iterator[Feature]:
         extra = {"wide": ["--probabilities"], "collection": ["--graph-id", "graph"]}.get(shape, [])
         command = (*OURS, "impute", *FILES, "-o", OUTPUT, *extra)
         yield Feature(f"{shape}/distimpute", shape, command)
-        # The other two would fit a thousand models, each on a thousand columns.
-        for peer in PEERS[:1] if shape == "wide" else PEERS:
-            yield Feature(f"{shape}/{peer}", shape, _script("peers", peer, *FILES, OUTPUT))
+        # On words, two would fit a thousand models each, and the first needs 55 kB a node.
+        peers, most = (PEERS[:1], GROWTH_FROM) if shape == "wide" else (PEERS, math.inf)
+        for peer in peers:
+            command = _script("peers", peer, *FILES, OUTPUT)
+            yield Feature(f"{shape}/{peer}", shape, command, most_nodes=most, ours=False)
 
 
 def _models() -> Iterator[Feature]:
@@ -51,9 +59,14 @@ def _models() -> Iterator[Feature]:
         command = (*OURS, "impute", *FILES, "-o", OUTPUT, "--model", model)
         yield Feature(f"models/{model}", "categorical", command)
     for model in "hopnet", "ritr", "dpgan":
-        yield Feature(
-            f"waiting/{model}", "categorical", _script("probes", "waiting", *FILES, model)
-        )
+        command = _script("probes", "waiting", *FILES, model)
+        yield Feature(f"waiting/{model}", "categorical", command, least_nodes=10_000, ours=False)
+    for row, model, most in [
+        ("a pass of RITR, and of its dense form", "ritr", 20_000),
+        ("a step of DPGAN, and of its stock form", "dpgan", 50_000),
+    ]:
+        command = _script("forms", model, *FILES)
+        yield Feature(f"forms/{row}", "numeric", command, most_nodes=most, ours=False)
 
 
 def _commands() -> Iterator[Feature]:
@@ -70,7 +83,7 @@ def _commands() -> Iterator[Feature]:
         ("predict", (*OURS, "predict", "run", "store", "-o", OUTPUT), ingest, train),
         ("evaluate", evaluate, ingest),
     ]:
-        yield Feature(f"commands/{name}", "narrow", command, tuple(before))
+        yield Feature(f"commands/{name}", "narrow", command, tuple(before), ours="Duck" not in name)
     yield Feature("start/--help", "narrow", (*OURS, "--help"), most_nodes=500)
     importing = (sys.executable, "-c", "import torch")
     yield Feature("start/import torch", "narrow", importing, most_nodes=500)
@@ -79,9 +92,9 @@ def _commands() -> Iterator[Feature]:
 def _formats() -> Iterator[Feature]:
     for suffix in "parquet", "arrow", "csv", "csv.gz", "jsonl", "xlsx":
         edges = "{edges.csv}" if suffix == "xlsx" else f"{{edges.{suffix}}}"
-        output, most_nodes = f"out.{suffix}", 100_000 if suffix == "xlsx" else math.inf
+        output = f"out.{suffix}"
         command = (*OURS, "impute", f"{{nodes.{suffix}}}", edges, "-o", output, "--model", "mean")
-        yield Feature(f"formats/{suffix}", "categorical", command, most_nodes=most_nodes)
+        yield Feature(f"formats/{suffix}", "categorical", command)
 
 
 def _containers() -> Iterator[Feature]:
@@ -101,6 +114,10 @@ FEATURES = [
     *_formats(),
     *_containers(),
     Feature(
-        "kernels/propagate", "numeric", _script("probes", "propagate", *FILES), least_nodes=10_000
+        "kernels/propagate",
+        "numeric",
+        _script("probes", "propagate", *FILES),
+        least_nodes=10_000,
+        ours=False,
     ),
 ]

@@ -20,6 +20,7 @@ from distimpute.resources import cores
 
 MEMORY_INTERVAL_SECONDS = 0.05
 FIGURES = "figures.json"
+ROOT = Path(__file__).parents[2]
 
 
 def hardware() -> str:
@@ -58,7 +59,7 @@ def measure(feature: Feature, inputs: Inputs, limit: float) -> dict[str, Any]:
 
 def _watch(command: list[str], folder: Path, limit: float) -> dict[str, Any]:
     log, peak = folder / "log.txt", 0
-    on_the_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    on_the_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": str(ROOT)}
     with log.open("wb") as sink:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, stdout=sink, stderr=sink, env=on_the_cpu)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from features import FEATURES, PEERS
+from features import FEATURES, GROWTH_FROM, LARGEST, PEERS
 from inputs import SHAPES
+from races import best_peer
 
 MARKED = re.compile(r"(<!-- results: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MARKERS = dict(zip(("distimpute", *PEERS), "osD^", strict=True))
@@ -16,7 +17,8 @@ Measured = dict[str, dict[str, dict[str, Any]]]
 
 def write_page(results: dict[str, Any], page: Path) -> None:
     def section(match: re.Match[str]) -> str:
-        lines = _table(results["features"], match[2].split())
+        measured = results["features"]
+        lines = _races(measured) if match[2] == "races" else _table(measured, match[2].split())
         text = f"{results['hardware']}." if match[2] == "hardware" else "\n".join(lines)
         return f"{match[1]}{text}\n{match[3]}"
 
@@ -26,16 +28,43 @@ def write_page(results: dict[str, Any], page: Path) -> None:
 
 def _table(measured: Measured, groups: list[str]) -> Iterator[str]:
     names = [f.name for f in FEATURES if f.name.split("/")[0] in groups and f.name in measured]
-    sizes = sorted({size for name in names for size in measured[name]}, key=int)
+    sizes = sorted({s for name in names for s in measured[name]} - {str(GROWTH_FROM)}, key=int)
     if not names:
         yield "Not measured."
         return
-    yield "| | " + " | ".join(f"{int(size):,} nodes" for size in sizes) + " |"
-    yield "|---" * (len(sizes) + 1) + "|"
+    growths = {name: _growth(measured[name]) for name in names}
+    grows = any(growths.values())
+    titles = [f"{int(size):,} nodes" for size in sizes] + ["growth"] * grows
+    yield f"| | {' | '.join(titles)} |"
+    yield "|---" * (len(titles) + 1) + "|"
     for name in names:
         group, row = name.split("/")
-        title = f"{group}: {row}" if group in SHAPES else row
-        yield f"| {title} | " + " | ".join(_cell(measured[name].get(s)) for s in sizes) + " |"
+        cells = [_cell(measured[name].get(size)) for size in sizes] + [growths[name]] * grows
+        yield f"| {f'{group}: {row}' if group in SHAPES else row} | {' | '.join(cells)} |"
+
+
+def _growth(by_size: dict[str, dict[str, Any]]) -> str:
+    small, large = (by_size.get(str(size), {}) for size in (GROWTH_FROM, LARGEST))
+    if "seconds" not in small or "seconds" not in large:
+        return ""
+    return ", ".join(f"{large[key] / small[key]:.1f}×" for key in ("seconds", "bytes"))
+
+
+def _races(measured: Measured) -> Iterator[str]:
+    yield "| shape | nodes | best peer | its error | target | `--time-limit` | ours | met |"
+    yield "|---|--:|---|--:|--:|--:|---|---|"
+    for shape in SHAPES:
+        for size, ours in sorted(
+            measured.get(f"races/{shape}", {}).items(), key=lambda s: int(s[0])
+        ):
+            if (peer := best_peer(measured, shape, size)) and "error" in ours:
+                met = ours["error"] <= peer["error"] and ours["seconds"] <= peer["allowed"]
+                yield (
+                    f"| {shape} | {int(size):,} | {peer['name']} | {peer['error']:.3f} "
+                    f"| {peer['allowed']:.1f} s | {ours.get('limit', '')} "
+                    f"| {ours['seconds']:.1f} s, **{ours['error']:.3f}** "
+                    f"| {'yes' if met else '**no**'} |"
+                )
 
 
 def _cell(found: dict[str, Any] | None) -> str:
@@ -45,6 +74,8 @@ def _cell(found: dict[str, Any] | None) -> str:
         return f"stopped at {found['over']:g} s" if "over" in found else "failed"
     if "waiting" in found:
         return f"{found['waiting']:.1%}"
+    if "theirs" in found:
+        return "{ours} ms against {theirs} ms".format(**found)
     if "bytes_per_second" in found:
         rates = (found[key] / 1e9 for key in ("bytes_per_second", "copied_per_second"))
         return "{} s, {:.1f} GB/s; a copy has {:.1f} GB/s".format(found["seconds"], *rates)
