@@ -1,6 +1,7 @@
 """A job's settings, from a YAML file, `--set` and options."""
 
 import difflib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
@@ -15,6 +16,8 @@ from distimpute.storage import Location, split
 
 S = TypeVar("S", bound=Settings)
 LARGEST_CONFIG_BYTES = 1 << 20
+SECONDS_FOR_DPGAN = 30
+"""Under a shorter time limit, `auto` gives all of it to hopnet."""
 
 
 class TrainingConfig(Settings):
@@ -60,7 +63,8 @@ class RunConfig(Settings):
 
     def model_names(self, small_graphs: bool = False) -> list[str]:
         """The models to train; `small_graphs` if the data is a collection of those."""
-        automatic = ["hopnet", *["dpgan"] * small_graphs, "propagation", "mean"]
+        hurried = (self.training.time_limit or math.inf) < SECONDS_FOR_DPGAN
+        automatic = ["hopnet", *["dpgan"] * (small_graphs and not hurried), "propagation", "mean"]
         names = [one for name in self._asked for one in (automatic if name == AUTO else [name])]
         return list(dict.fromkeys(names))
 

@@ -13,7 +13,8 @@ from distimpute.models.registry import model_class
 from distimpute.team import Team
 from distimpute.training.descent import Descent
 from distimpute.training.table import ShardedTable
-from tests.graphs import communities, dataset, make_store
+from distimpute.training.tasks import train
+from tests.graphs import communities, config, dataset, make_store
 
 META = Team(0, 1, torch.device("meta"))
 
@@ -46,3 +47,12 @@ def test_a_step_never_waits_for_the_device(tmp_path, monkeypatch, name, settings
     terms = model.step(0, batches, Descent(META, tables[0] if tables else None, counts=True))
     assert terms
     assert all(term.is_meta for term in terms.values())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["hopnet", "dpgan"])  # RITR draws its dropout on the device.
+def test_training_on_a_card_follows_training_on_the_cpu(tmp_path, name):
+    store = make_store(tmp_path / "store", *communities()[:2])
+    job = config(name, training__steps=12, training__check_every=4, training__precision="float32")
+    runs = [train(store.location, tmp_path / str(gpu), job, gpu=gpu) for gpu in (True, False)]
+    np.testing.assert_allclose(*([e["error"] for e in run.metrics()] for run in runs), rtol=0.02)

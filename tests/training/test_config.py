@@ -48,3 +48,8 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "job.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load_config(tmp_path / "job.yaml")
+
+
+@pytest.mark.parametrize(("seconds", "trained"), [(None, True), (60, True), (5, False)])
+def test_auto_leaves_dpgan_out_when_time_is_short(seconds, trained):
+    assert ("dpgan" in load_config(time_limit=seconds).model_names(small_graphs=True)) == trained
