@@ -82,11 +82,16 @@ def _copy(graph: nx.Graph) -> nx.Graph:
     result = type(graph)()
     result.graph.update(graph.graph)
     result.add_nodes_from(graph.nodes(data=True))
-    # Both ends of an edge share one dict of its attributes.
-    forward, backward = result._adj, result._pred if graph.is_directed() else result._adj
-    for node, others in graph.adjacency():
-        own = forward[node]
-        for other, attributes in others.items():
-            if other not in own:
-                own[other] = backward[other][node] = attributes.copy()
+    names = ("_adj", "_pred") if graph.is_directed() else ("_adj",)
+    rows = [others for name in names for others in getattr(graph, name).values()]
+    # Both ends of an edge share one dict. Pairing them by a sort spares a cache miss for each.
+    ends = list(chain.from_iterable(map(dict.values, rows)))
+    addresses = np.fromiter(map(id, ends), np.int64, len(ends))
+    _, first, edge_of_end = np.unique(addresses, return_index=True, return_inverse=True)
+    copies = np.fromiter((ends[end].copy() for end in first.tolist()), object, len(first))
+    coming = iter(copies[edge_of_end])
+    for name in names:
+        copied = getattr(result, name)
+        for node, others in getattr(graph, name).items():
+            copied[node].update(zip(others, coming, strict=False))
     return result
