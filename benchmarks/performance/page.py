@@ -1,5 +1,6 @@
 """Write results between the marks in docs/performance.md, and plot them beside it."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from races import best_peer
 
 MARKED = re.compile(r"(<!-- results: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MARKERS = dict(zip(("distimpute", *PEERS), "osD^", strict=True))
+DIVERGED = 2
+"""An error that would flatten the plot."""
 
 Measured = dict[str, dict[str, dict[str, Any]]]
 
@@ -91,7 +94,10 @@ def _plot(measured: Measured, path: Path) -> None:
     for shape in SHAPES:
         runs = {method: measured.get(f"{shape}/{method}", {}) for method in MARKERS}
         for size in sorted(runs["distimpute"], key=int):
-            done = {method: at[size] for method, at in runs.items() if "error" in at.get(size, {})}
+            errors = {
+                method: at.get(size, {}).get("error", math.inf) for method, at in runs.items()
+            }
+            done = {method: runs[method][size] for method in runs if errors[method] < DIVERGED}
             if len(done) > 1:
                 panels[shape] = int(size), done
     if not panels:
