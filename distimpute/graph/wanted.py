@@ -43,6 +43,7 @@ class Wanted:
         if len(own) < len(rows):  # Moving them up in place spares a second array.
             for start, stop in spans(len(own), block_rows(rows.shape[1])):
                 rows[start:stop] = rows[own[start:stop]]
+        # A copy of a few rows lets the rest go.
         kept = rows[: len(own)].copy() if len(own) <= len(rows) // 16 else rows[: len(own)]
         return self.deliver(share.nodes.start + own, kept)
 
