@@ -63,7 +63,7 @@ def main() -> None:
         with scratch_folder() as folder:
             for stop in run_peer(arguments.peer, "ritr_stock_peer.py", data, folder, task):
                 weights = {k: torch.tensor(v) for k, v in np.load(stop.pop("file")).items()}
-                model.table.rows[:] = torch.as_tensor(weights.pop("table.weight"))
+                model.table.rows[:] = weights.pop("table.weight")
                 names = {name: name.replace(".lin.", ".") for name in weights}
                 model.network.load_state_dict({names[k]: v for k, v in weights.items()})
                 report(f"stock, fan-out {fan_out}", model, **stop)

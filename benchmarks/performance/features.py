@@ -23,7 +23,7 @@ class Feature:
     Attributes:
         command: `{name}` stands for that input file of the shape, and `{count}` for the nodes.
         before: commands that are run first, and not timed.
-        ours: whether its growth from `GROWTH_FROM` nodes is measured.
+        growth: whether its growth from `GROWTH_FROM` nodes is measured.
     """
 
     name: str
@@ -32,10 +32,12 @@ class Feature:
     before: tuple[tuple[str, ...], ...] = ()
     most_nodes: float = math.inf
     least_nodes: int = 0
-    ours: bool = True
+    growth: bool = True
 
     def runs_at(self, nodes: int) -> bool:
-        return self.least_nodes <= nodes <= self.most_nodes and (self.ours or nodes != GROWTH_FROM)
+        return self.least_nodes <= nodes <= self.most_nodes and (
+            self.growth or nodes != GROWTH_FROM
+        )
 
 
 def _script(name: str, *arguments: str) -> tuple[str, ...]:
@@ -51,7 +53,7 @@ def _against_peers() -> Iterator[Feature]:
         peers, most = (PEERS[:1], GROWTH_FROM) if shape == "wide" else (PEERS, math.inf)
         for peer in peers:
             command = _script("peers", peer, *FILES, OUTPUT)
-            yield Feature(f"{shape}/{peer}", shape, command, most_nodes=most, ours=False)
+            yield Feature(f"{shape}/{peer}", shape, command, most_nodes=most, growth=False)
 
 
 def _models() -> Iterator[Feature]:
@@ -60,13 +62,13 @@ def _models() -> Iterator[Feature]:
         yield Feature(f"models/{model}", "categorical", command)
     for model in "hopnet", "ritr", "dpgan":
         command = _script("probes", "waiting", *FILES, model)
-        yield Feature(f"waiting/{model}", "categorical", command, least_nodes=10_000, ours=False)
+        yield Feature(f"waiting/{model}", "categorical", command, least_nodes=10_000, growth=False)
     for row, model, most in [
         ("a pass of RITR, and of its dense form", "ritr", 20_000),
         ("a step of DPGAN, and of its stock form", "dpgan", 50_000),
     ]:
         command = _script("forms", model, *FILES)
-        yield Feature(f"forms/{row}", "numeric", command, most_nodes=most, ours=False)
+        yield Feature(f"forms/{row}", "numeric", command, most_nodes=most, growth=False)
 
 
 def _commands() -> Iterator[Feature]:
@@ -83,7 +85,9 @@ def _commands() -> Iterator[Feature]:
         ("predict", (*OURS, "predict", "run", "store", "-o", OUTPUT), ingest, train),
         ("evaluate", evaluate, ingest),
     ]:
-        yield Feature(f"commands/{name}", "narrow", command, tuple(before), ours="Duck" not in name)
+        yield Feature(
+            f"commands/{name}", "narrow", command, tuple(before), growth="Duck" not in name
+        )
     yield Feature("start/--help", "narrow", (*OURS, "--help"), most_nodes=500)
     importing = (sys.executable, "-c", "import torch")
     yield Feature("start/import torch", "narrow", importing, most_nodes=500)
@@ -118,6 +122,6 @@ FEATURES = [
         "numeric",
         _script("probes", "propagate", *FILES),
         least_nodes=10_000,
-        ours=False,
+        growth=False,
     ),
 ]

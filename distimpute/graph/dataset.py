@@ -67,7 +67,7 @@ class Dataset:
             else self.degrees.astype(np.float32)
         )
 
-    @cached_property
+    @property
     def csr(self) -> Csr:
         """The whole adjacency, for batches that reach anywhere."""
         return self._store.csr

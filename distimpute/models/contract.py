@@ -16,6 +16,9 @@ from distimpute.settings import Settings
 
 __all__ = ["Context", "Draw", "Model", "NodeTable", "Plan", "Predictor", "Settings", "Update"]
 
+STEPS_PER_DOUBLING = 0.6
+"""The share of its steps that training keeps each time its batch doubles."""
+
 Predictor = Callable[[np.ndarray], np.ndarray]
 """From nodes to their estimates, float32 of shape [nodes, width]."""
 

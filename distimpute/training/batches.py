@@ -32,8 +32,10 @@ def batches(
     own = range(team.rank, slots, team.size) or range(1)
 
     def make(step: int) -> list[Any]:
-        rngs = {slot: np.random.default_rng([seed, 3, step, slot]) for slot in own}
-        draws = [Draw(rng, step, slot, slots, halvings) for slot, rng in rngs.items()]
+        draws = [
+            Draw(np.random.default_rng([seed, 3, step, slot]), step, slot, slots, halvings)
+            for slot in own
+        ]
         return [model.batch(data, draw) for draw in draws]
 
     if team.device.type == "cuda":

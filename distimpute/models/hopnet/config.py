@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from distimpute.models.contract import Context, Settings
+from distimpute.models.contract import STEPS_PER_DOUBLING, Context, Settings
 
 FAR_HOPS_BUDGET = 1e10
 """Numbers moved for the far summary: a second or two."""
@@ -157,7 +157,7 @@ def _for_table(context: Context) -> dict[str, Any]:
         "weight_decay": 0.05 + 1.5 * scarcity**2,
         "batch_rows": 128 << doublings,
         "training_rows": 1_000_000,
-        "steps": round(min(100 + rows // 8, 2000) * 0.6**doublings),
+        "steps": round(min(100 + rows // 8, 2000) * STEPS_PER_DOUBLING**doublings),
         "leniency": 0.015 * scarcity,  # A small hold-out's noise would stop it too soon.
         "refit": rows <= 15_000,
     }

@@ -12,7 +12,15 @@ from torch import Tensor
 from distimpute.codec import Codec
 from distimpute.graph.dataset import Dataset
 from distimpute.models.adam import Adam
-from distimpute.models.contract import Context, Draw, Model, Plan, Predictor, Update
+from distimpute.models.contract import (
+    STEPS_PER_DOUBLING,
+    Context,
+    Draw,
+    Model,
+    Plan,
+    Predictor,
+    Update,
+)
 from distimpute.models.ritr import losses
 from distimpute.models.ritr.affinity import HeldAffinity, RunningAffinity
 from distimpute.models.ritr.batches import Batch, Batches
@@ -54,7 +62,7 @@ class Ritr(Model):
         self._team = data.team
         self._batches = Batches(data, config, self.dtype, self.positive_weight)
         sampled = SAMPLED_WORD_STEPS if self.codec.ranked else SAMPLED_TABLE_STEPS
-        sampled = round(sampled * 0.6 ** doublings(self.context))
+        sampled = round(sampled * STEPS_PER_DOUBLING ** doublings(self.context))
         steps = config.pretrain_steps + (WHOLE_STEPS if self.whole else sampled)
         # A check is a forward pass over the whole graph, so training covers as much between two.
         checks = min(max(steps * config.seeds // data.nodes, 1), MOST_CHECKS)
